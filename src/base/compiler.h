@@ -1,0 +1,31 @@
+/* What the code asks of the compiler and the processor beyond C11. */
+#pragma once
+
+#include <stddef.h>
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* A FLATTEN function absorbs all that it calls, so a fast path ends at NOINLINE or COLD ones. */
+#define FLATTEN __attribute__((flatten))
+#define NOINLINE __attribute__((noinline))
+#define COLD __attribute__((cold, noinline))
+
+#define EXPORT __attribute__((visibility("default")))
+#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, Type, member) ((Type *)((char *)(pointer)-offsetof(Type, member)))
+#define ROUND_UP(value, multiple) (((value) + (multiple)-1) / (multiple) * (multiple))
+
+/* Processors fetch lines in pairs, so data of different writers is kept two lines apart. */
+enum { CACHE_LINE = 64, CACHE_PAIR = 128 };
+
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}

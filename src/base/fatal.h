@@ -1,0 +1,22 @@
+/* Messages to the user, and faults that no caller could recover from. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/compiler.h"
+
+/* Gives later messages their "rank 3 on h2" and says how to end the whole job. */
+void fatal_configure(int rank, void (*end_job)(int status));
+
+/* Writes one line to standard error: "dunlin: rank 3 on h2: ...". */
+COLD PRINTF_LIKE(1, 2) void complain(const char *format, ...);
+
+/* Complains, then ends the job with status 1. */
+COLD PRINTF_LIKE(1, 2) _Noreturn void fatal(const char *format, ...);
+
+/* For the library's own bookkeeping: these never return NULL. Memory whose size a caller chose
+ * comes from malloc instead, and its lack is reported to that caller. */
+__attribute__((returns_nonnull, malloc)) void *allocate(size_t bytes);
+__attribute__((returns_nonnull, malloc)) void *allocate_zeroed(size_t count, size_t size);
+__attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, size_t size);
+__attribute__((returns_nonnull, malloc)) char *copy_text(const char *text);

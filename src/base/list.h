@@ -1,0 +1,39 @@
+/* Intrusive circular lists. The head is a node of its own, so no operation branches. */
+#pragma once
+
+#include <stdbool.h>
+
+typedef struct List {
+    struct List *next, *previous;
+} List;
+
+/* The body may remove `node`, but no other. */
+#define LIST_FOR_EACH(node, head)                                                                  \
+    for (List *node = (head)->next, *node##_next = node->next; node != (head);                     \
+         node = node##_next, node##_next = node->next)
+
+static inline void list_init(List *head)
+{
+    head->next = head->previous = head;
+}
+
+static inline bool list_is_empty(const List *head)
+{
+    return head->next == head;
+}
+
+static inline void list_append(List *head, List *node)
+{
+    List *last = head->previous;
+    node->previous = last;
+    node->next = head;
+    last->next = node;
+    head->previous = node;
+}
+
+static inline void list_remove(List *node)
+{
+    List *next = node->next, *previous = node->previous;
+    previous->next = next;
+    next->previous = previous;
+}

@@ -1,0 +1,62 @@
+/* The one lock over all of the library's state in a process.
+ *
+ * It is recursive and biased: while one thread makes all the calls, taking it is a plain store and
+ * a plain load. Another thread takes the bias away with membarrier, and all then use a mutex until
+ * one of them has again made many calls in a row.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "base/compiler.h"
+
+/* A thread's side of the lock. `depth` counts its nested holds and only that thread writes it. */
+typedef struct Locker {
+    _Alignas(CACHE_LINE) atomic_uint depth;
+    struct Locker *next_unused;
+} Locker;
+
+/* Set in `depth` while the hold is by the mutex and not by the bias. */
+enum { LOCK_BY_MUTEX = 1 << 30 };
+
+extern _Thread_local Locker *lock_self __attribute__((tls_model("initial-exec")));
+extern Locker *_Atomic lock_favourite;
+extern atomic_int lock_contenders;
+
+void lock_enter_slowly(void);
+void lock_leave_slowly(void);
+
+static inline void lock_enter(void)
+{
+    Locker *self = lock_self;
+    if (LIKELY(self)) {
+        unsigned depth = atomic_load_explicit(&self->depth, memory_order_relaxed);
+        atomic_store_explicit(&self->depth, depth + 1, memory_order_relaxed);
+        /* Pairs with the membarrier in revoke_bias, which makes this a full fence. */
+        atomic_signal_fence(memory_order_seq_cst);
+        if (LIKELY(atomic_load_explicit(&lock_favourite, memory_order_relaxed) == self))
+            return;
+    }
+    lock_enter_slowly();
+}
+
+static inline void lock_leave(void)
+{
+    Locker *self = lock_self;
+    unsigned depth = atomic_load_explicit(&self->depth, memory_order_relaxed) - 1;
+    /* Pairs with the acquire in revoke_bias: the next holder sees what this one wrote. */
+    atomic_store_explicit(&self->depth, depth, memory_order_release);
+    if (UNLIKELY(depth == LOCK_BY_MUTEX))
+        lock_leave_slowly();
+}
+
+/* Whether another thread waits for the lock. */
+static inline bool lock_is_wanted(void)
+{
+    return atomic_load_explicit(&lock_contenders, memory_order_relaxed) > 0;
+}
+
+/* Lets go of every nested hold, around a call that blocks. The result is for lock_resume. */
+unsigned lock_suspend(void);
+void lock_resume(unsigned holds);

@@ -1,0 +1,174 @@
+/* The messaging core, as the folders above it see it; include/dunlin.h wraps it for programs.
+ *
+ * Every call needs the library's lock (base/lock.h). Only waiting and core_poll let go of it.
+ * Callbacks run with the lock held, on any thread that makes progress, the helper included. They
+ * may start operations but never wait.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+#include "base/list.h"
+#include "dunlin.h"
+#include "layout/buffer.h"
+
+typedef dunlin_endpoint Endpoint;
+typedef dunlin_message Message;
+typedef dunlin_address Address;
+typedef dunlin_tag Tag;
+
+/* Endpoints and peers. The job's ranks are peers 0 to size - 1, this rank among them. */
+
+Endpoint *core_open(void);           /* collective over the job */
+void core_flush(Endpoint *endpoint); /* waits until no packet is left to leave this endpoint */
+void core_close(Endpoint *endpoint);
+
+int core_self(const Endpoint *endpoint);
+int core_peer_count(const Endpoint *endpoint);
+void core_peer_address(Endpoint *endpoint, int peer, Address *address);
+int core_add_peer(Endpoint *endpoint, const Address *address); /* -1 if it is no address */
+
+/* Names a peer alike on every endpoint, whatever index each has for it. */
+uint64_t core_peer_id(const Endpoint *endpoint, int peer);
+
+/* Whether the two share memory (memory/shared.h). The answer is the same on both. */
+bool core_peer_is_local(const Endpoint *endpoint, int peer);
+
+/* Matched messages. A message matches where `mask` has ones, and from `source` if that is named. */
+
+enum { ANY_PEER = DUNLIN_ANY_PEER };
+
+typedef struct {
+    Tag tag, mask;
+    int source;
+} Pattern;
+
+#define EXACT_MASK ((Tag){UINT64_MAX, UINT64_MAX})
+
+typedef struct {
+    Tag tag;
+    uint64_t length; /* as sent: a receive is truncated if this exceeds its buffer's length */
+    int source;
+} Envelope;
+
+typedef enum { OPERATION_DONE, OPERATION_CANCELLED, OPERATION_POSTED, OPERATION_MOVING } Progress;
+
+/* A send or a receive. The caller owns it, and keeps it and its buffer's layout until it ends. */
+typedef struct Operation Operation;
+struct Operation {
+    Envelope envelope; /* of the message that a finished receive took */
+    Progress progress;
+    int advert;
+    /* Cleared when the operation starts; the caller may set it on one that has not yet ended. */
+    void (*on_end)(Operation *operation);
+    Buffer buffer;
+    List queue, bucket;
+    Tag mask;
+    uint64_t order;
+};
+
+static inline bool operation_has_ended(const Operation *operation)
+{
+    return operation->progress <= OPERATION_CANCELLED;
+}
+
+enum {
+    CORE_SYNCHRONOUS = 1, /* the send ends only after a receive has matched it */
+    CORE_UNATTENDED = 2,  /* the caller may compute instead of waiting, and still wants progress */
+};
+
+/* Sends at once and needs no operation, or does nothing and returns false. */
+bool core_try_send(Endpoint *endpoint, int peer, Tag tag, Buffer buffer);
+void core_send(Endpoint *endpoint, Operation *send, int peer, Tag tag, Buffer buffer, int flags);
+void core_receive(Endpoint *endpoint, Operation *receive, Pattern pattern, Buffer buffer,
+                  int flags);
+
+/* The operation still ends in the usual way, and `progress` then tells whether this worked. */
+void core_cancel(Endpoint *endpoint, Operation *operation);
+
+/* The oldest message that has arrived and matches, or NULL. It makes no progress. */
+Message *core_probe(Endpoint *endpoint, Pattern pattern);
+const Envelope *core_envelope(const Message *message);
+
+/* Hides a probed message from every receive but core_receive_claimed. */
+void core_claim(Endpoint *endpoint, Message *message);
+void core_receive_claimed(Endpoint *endpoint, Operation *receive, Message *message, Buffer buffer,
+                          int flags);
+
+/* Active messages: unmatched, and in order with all else from the same sender. */
+
+enum { ACTIVE_MAX = DUNLIN_ACTIVE_MAX };
+
+/* The handlers that the library itself uses come after those that programs may. */
+typedef enum {
+    ACTIVE_WINDOW = DUNLIN_HANDLERS,
+    ACTIVE_FILE,
+    ACTIVE_PARTITION,
+    ACTIVE_COUNT
+} ActiveId;
+
+/* `payload` is aligned to 8 bytes and valid during the call. */
+typedef void ActiveHandler(void *context, int source, Tag header, const void *payload,
+                           size_t length);
+
+void core_set_handler(Endpoint *endpoint, int id, ActiveHandler *handler, void *context);
+
+/* Never waits: what cannot leave now is copied. The payload is `prefix`, then `length` bytes of
+ * `data` from `offset`; at most ACTIVE_MAX in all. */
+void core_send_active(Endpoint *endpoint, int peer, int id, Tag header, Buffer prefix, Buffer data,
+                      uint64_t offset, uint64_t length);
+
+/* Whether packets for the peer are queued here. A bulk sender waits for them, to bound memory. */
+bool core_is_backlogged(const Endpoint *endpoint, int peer);
+
+/* Direct access to a local peer's memory, with no help from it. */
+
+bool core_can_access(Endpoint *endpoint, int peer);
+
+/* Both sides' pieces, IOV_MAX at most, add up to the same length. False means a bad address. */
+bool core_access(Endpoint *endpoint, int peer, bool write, const struct iovec *local,
+                 int local_count, const struct iovec *remote, int remote_count);
+
+/* Progress and waiting. */
+
+/* Handles what has arrived and advances what is under way. Returns whether anything happened. */
+bool core_progress(Endpoint *endpoint);
+
+/* core_progress for a test or probe, which programs call in loops: it shares a crowded core. */
+void core_poll(Endpoint *endpoint);
+
+typedef struct {
+    unsigned spins;
+    uint32_t bell;
+    bool armed;
+    int64_t since;
+} Waiter;
+
+/* Makes progress; where there is none it spins, yields or sleeps, by how long that has lasted. */
+void core_wait_step(Endpoint *endpoint, Waiter *waiter);
+
+/* A sleeper wakes for any packet. Whoever makes `condition` true in another way, from another
+ * thread or through shared memory, calls core_wake afterwards. */
+#define CORE_WAIT_UNTIL(endpoint, condition)                                                       \
+    for (Waiter waiter_ = {0}; !(condition);)                                                      \
+    core_wait_step(endpoint, &waiter_)
+
+/* A load and a branch unless the peer, which is local or this endpoint itself, is asleep. */
+void core_wake(Endpoint *endpoint, int peer);
+
+/* Work that every progress call advances, the helper's too while the program computes. */
+typedef struct Task {
+    List link;
+    bool (*advance)(struct Task *task); /* returns whether anything happened; may stop itself */
+} Task;
+
+void core_start_task(Endpoint *endpoint, Task *task);
+void core_stop_task(Endpoint *endpoint, Task *task);
+
+/* While the sum of `change` is positive, packets are handled even if the program makes no call. */
+void core_serve(Endpoint *endpoint, int change);
+
+/* Counters, as named in dunlin.h. */
+uint64_t core_counter(const Endpoint *endpoint, dunlin_counter counter);

@@ -1,0 +1,33 @@
+/* Who this process is in its job, and a small table through which ranks find each other. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct {
+    int rank, size;
+    int local_rank, local_size; /* among the ranks on this host */
+    int program;                /* which part of `mpiexec a : b` this is, from 0 */
+    uint64_t id;                /* the same on all ranks, and different for every job */
+    bool crowded;               /* this host's ranks outnumber the cores that they may use */
+    pid_t launcher;             /* the process that started this host's ranks, or 0 */
+} Job;
+
+/* Contacts the launcher on the first call; without one, the job is this process alone. */
+const Job *job_join(void);
+
+/* Hosts are numbered from 0. The launcher's placement decides what a host is. */
+int job_host_of(int rank);
+
+/* What a rank publishes before a fence, every rank can look up after it. */
+void job_publish(const char *key, const void *value, size_t length);
+void job_fence(void);
+void job_lookup(int rank, const char *key, void *value, size_t length);
+
+/* Tells the launcher that this rank may now exit without harm to the others. */
+void job_leave(void);
+
+/* Ends every rank, and has the launcher exit with `status`. */
+_Noreturn void job_abort(int status);
