@@ -1,0 +1,26 @@
+/* Whether MPI is in use in this process: by MPI_Init, by a session, or by both. */
+#pragma once
+
+#include "core/core.h"
+#include "mpi/handle.h"
+
+/* Opened by the first user and kept from then on, as a session may start at any later time. */
+extern Endpoint *endpoint;
+
+/* One for each open session, and one from MPI_Init to MPI_Finalize. */
+extern int runtime_users;
+
+static inline bool runtime_is_active(void)
+{
+    return runtime_users > 0;
+}
+
+/* Runs `stop` once, when the last user next leaves, while communication still works. The newest
+ * runs first, and asking twice is as asking once. A module asks when it first makes some state. */
+void runtime_on_stop(void (*stop)(void));
+
+void runtime_enter(void);
+void runtime_leave(void);
+
+/* Waits until every process of the job is here, after which this one may exit. */
+void runtime_depart(void);
