@@ -1,0 +1,36 @@
+# How everything is compiled. No flag names a processor, so one build runs on any.
+set(DUNLIN_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+option(DUNLIN_WERROR "Treat warnings as errors" ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release or Debug" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -fno-plt")
+set(CMAKE_C_FLAGS_DEBUG "-O1 -g1")
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+
+add_compile_definitions(_GNU_SOURCE DUNLIN_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra $<$<BOOL:${DUNLIN_WERROR}>:-Werror> -pthread)
+add_link_options(-pthread LINKER:--as-needed)
+
+if(DUNLIN_SANITIZE)
+  add_compile_options(-fsanitize=${DUNLIN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${DUNLIN_SANITIZE})
+endif()
+if(DUNLIN_SANITIZE STREQUAL "thread" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(-Wno-tsan) # fences order memory between processes, which it cannot see anyway
+endif()
+
+# Fast paths are spread over several files, and rely on link-time optimisation to join them.
+set(lto $<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>)
+
+# Gives TARGET the flags of code that ends up in a library.
+function(dunlin_compile_as_library target)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition $<${lto}:-flto>
+                         $<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+  target_link_options(${target} PRIVATE $<${lto}:-flto=auto>)
+endfunction()

@@ -1,0 +1,53 @@
+# Each library holds its own copy of the lower folders, so a rank loads one file besides libc.
+include(cmake/mpi_glue.cmake OPTIONAL)
+
+# Compiles the given folders of src/ once. The objects also hold machine code, so that programs
+# can link to them without link-time optimisation.
+function(dunlin_add_folders target)
+  list(TRANSFORM ARGN REPLACE ".+" "src/\\0/*.c" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  add_library(${target} OBJECT ${sources} src/base/compiler.h)
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+  dunlin_compile_as_library(${target})
+  target_compile_options(${target} PRIVATE $<${lto}:-ffat-lto-objects>)
+endfunction()
+
+dunlin_add_folders(base_objects base)
+dunlin_add_folders(core_objects job memory layout link core)
+dunlin_add_folders(upper_objects coll rma io)
+
+add_library(lower_folders STATIC)
+target_link_libraries(lower_folders PRIVATE base_objects core_objects upper_objects)
+target_include_directories(lower_folders INTERFACE src include)
+target_link_libraries(lower_folders INTERFACE ${CMAKE_DL_LIBS})
+target_link_options(lower_folders INTERFACE $<${lto}:-fno-lto>)
+
+# Threads and destructors of a library may outlive a dlclose, hence nodelete.
+function(dunlin_add_library target version exports)
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/${exports})
+  add_library(${target} SHARED ${ARGN})
+  dunlin_compile_as_library(${target})
+  set_target_properties(${target} PROPERTIES SOVERSION ${version} LINK_DEPENDS ${exports})
+  target_link_libraries(${target} PRIVATE base_objects core_objects ${CMAKE_DL_LIBS})
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:--version-script=${exports})
+endfunction()
+
+function(dunlin_add_mpi_library target version abi)
+  file(GLOB sources CONFIGURE_DEPENDS src/mpi/*.c)
+  dunlin_add_library(${target} ${version} mpi.exports ${sources})
+  target_link_libraries(${target} PRIVATE upper_objects)
+  if(COMMAND dunlin_add_glue)
+    dunlin_add_glue(${target} ${abi})
+  endif()
+endfunction()
+
+dunlin_add_library(dunlin 0 dunlin.exports)
+dunlin_add_mpi_library(mpi 12 mpich)
+dunlin_add_mpi_library(mpi_abi 1 standard)
+configure_file(include/dunlin.h include/dunlin.h COPYONLY)
+
+# The names under which Debian's MPICH and MVAPICH 4 ship the same ABI.
+file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+foreach(alias libmpich.so.12 libmpi.so.0)
+  file(CREATE_LINK libmpi.so.12 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${alias} SYMBOLIC)
+endforeach()

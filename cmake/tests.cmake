@@ -1,0 +1,86 @@
+# Every file in a folder of tests/ is a test; the target `tests` builds them all.
+#
+#   unit/X.c               one process, cmocka, the lower folders   target unit.X
+#   core/X.c               a job on the lower folders               target core.X
+#   mpi/X.c, regressions/  a job, in each ABI                       targets mpi.X.mpich, mpi.X.standard
+#   tools/X.sh             a script, given the build tree
+#
+# Comment lines in a job's source say how it runs:
+#
+#   /* ranks: 1 2 5 */          once with each of these sizes
+#   /* also with: NAME=VALUE */ and again with that in the environment
+#   /* threaded */              carries the label that selects it for ThreadSanitizer
+enable_testing()
+add_custom_target(tests)
+add_custom_target(threaded_tests)
+
+function(dunlin_add_test_program target source)
+  add_executable(${target} EXCLUDE_FROM_ALL ${source})
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_include_directories(${target} PRIVATE tests tests/support)
+  target_link_libraries(${target} PRIVATE ${ARGN} m)
+  add_dependencies(tests ${target})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(STRINGS ${source} threaded REGEX "/\\* threaded \\*/")
+  if(threaded)
+    add_dependencies(threaded_tests ${target})
+    set_target_properties(${target} PROPERTIES LABELS threaded)
+  endif()
+endfunction()
+
+# Runs the rest of the arguments as the test NAME of the program TARGET.
+function(dunlin_add_run name target)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  get_property(labels TARGET ${target} PROPERTY LABELS)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120 LABELS "${labels}")
+endfunction()
+
+# Sets RESULT to what follows "/* KEY: " on each such line of SOURCE.
+function(dunlin_read_directive result source key)
+  file(STRINGS ${source} lines REGEX "/\\* ${key}: .* \\*/")
+  list(TRANSFORM lines REPLACE ".*/\\* ${key}: (.*) \\*/.*" "\\1")
+  set(${result} ${lines} PARENT_SCOPE)
+endfunction()
+
+function(dunlin_add_job target source library)
+  dunlin_add_test_program(${target} ${source} ${library})
+  if(TARGET tools)
+    add_dependencies(${target} tools)
+  endif()
+  dunlin_read_directive(sizes ${source} "ranks")
+  dunlin_read_directive(variants ${source} "also with")
+  if(NOT sizes)
+    message(WARNING "${source} has no line such as /* ranks: 2 */")
+  endif()
+  separate_arguments(sizes UNIX_COMMAND "${sizes}")
+  foreach(size ${sizes})
+    set(job ${PROJECT_BINARY_DIR}/bin/mpiexec -n ${size} $<TARGET_FILE:${target}>)
+    dunlin_add_run(${target}.n${size} ${target} ${job})
+    foreach(variant ${variants})
+      separate_arguments(environment UNIX_COMMAND ${variant})
+      string(REPLACE " " "." suffix ${variant})
+      dunlin_add_run(${target}.n${size}.${suffix} ${target} env ${environment} ${job})
+    endforeach()
+  endforeach()
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS tests/unit/*.c tests/core/*.c tests/mpi/*.c
+     tests/regressions/*.c tests/tools/*.sh)
+foreach(source ${sources})
+  string(REGEX REPLACE ".*/([^/]+)/([^/]+)\\.[a-z]+$" "\\1.\\2" name ${source})
+  if(name MATCHES "^unit")
+    dunlin_add_test_program(${name} ${source} lower_folders cmocka)
+    dunlin_add_run(${name} ${name} ${name})
+  elseif(name MATCHES "^core")
+    dunlin_add_job(${name} ${source} lower_folders)
+  elseif(name MATCHES "^tools")
+    dunlin_add_run(${name} tests ${source} ${PROJECT_BINARY_DIR})
+  else()
+    dunlin_add_job(${name}.mpich ${source} mpi)
+    dunlin_add_job(${name}.standard ${source} mpi_abi)
+    target_include_directories(${name}.mpich PRIVATE ${PROJECT_BINARY_DIR}/include)
+    target_include_directories(${name}.standard PRIVATE ${PROJECT_BINARY_DIR}/include/mpi_abi)
+    target_link_options(${name}.mpich PRIVATE LINKER:--allow-shlib-undefined)
+    target_link_options(${name}.standard PRIVATE LINKER:--allow-shlib-undefined)
+  endif()
+endforeach()
