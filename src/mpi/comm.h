@@ -6,12 +6,12 @@
  */
 #pragma once
 
+#include "coll/coll.h"
 #include "mpi/error.h"
 #include "mpi/group.h"
 
 typedef struct Hints Hints;
 typedef struct SendBuffer SendBuffer;
-typedef struct Team Team;
 typedef struct Topology Topology;
 
 /* What is added to a context. */
@@ -32,7 +32,7 @@ struct Comm {
     int rank, size;          /* in the local group */
     PeerMap peers;           /* whom ranks address: those of `remote`, if any, else of `group` */
     Group *group, *remote;   /* retained; `remote` is NULL in an intracommunicator */
-    Team *team;              /* NULL until the first collective; see comm_team */
+    Team *team;              /* for collectives */
     Topology *topology;      /* or NULL */
     SendBuffer *send_buffer; /* or NULL */
     Session *session;        /* the group's */

@@ -3,20 +3,13 @@
 
 #include "mpi/comm.h"
 
-typedef struct {
-    int count;
-    int *ranks;   /* in the order of a neighbourhood collective's blocks; may repeat */
-    int *weights; /* only in a weighted distributed graph */
-} Neighbours;
-
 struct Topology {
     uint64_t references;
     int kind; /* MPI_CART, MPI_GRAPH or MPI_DIST_GRAPH */
 
-    /* In a grid, each dimension has the lower neighbour and then the higher, or MPI_PROC_NULL.
-     * What is sent as block i then arrives as block i ^ 1, even where both are one process. */
-    Neighbours sources, destinations;
-    bool weighted;
+    /* In a grid, each dimension has the lower neighbour and then the higher, or MPI_PROC_NULL. */
+    Neighbours neighbours;
+    const int *source_weights, *destination_weights; /* NULL unless the graph is weighted */
 
     int dimensions; /* of a grid */
     int *extents, *periodic;
