@@ -70,6 +70,9 @@ typedef void Kernel(void *out, const void *a, const void *b, uint64_t bytes);
 /* NULL if the operation is not defined on the element, or either is out of range. */
 Kernel *kernel_find(Operation operation, Element element);
 
+/* For tests: the same for an instruction set so many steps narrower; NULL past the narrowest. */
+Kernel *kernel_variant(Operation operation, Element element, unsigned narrower);
+
 /* A kernel, or a function of the user's, as a collective sees it. It may be copied. */
 typedef struct Reducer {
     Kernel *kernel; /* NULL if `call` does the work */

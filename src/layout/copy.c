@@ -1,0 +1,278 @@
+/* Copies any range of a stream to or from packed bytes.
+ *
+ * The walk ends at flat layouts, whose parts are all runs. There a loop is chosen once for many
+ * runs, so that each run costs one or two moves of a fixed width. No byte outside the layout is
+ * read or written: a gap may be unmapped, or be another thread's.
+ */
+#include "layout/parts.h"
+#include "layout/shuffle.h"
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+enum {
+    WIDEST_MOVE = 64,
+    RECORD_FIELDS = 16,     /* an element of so few runs is copied a field at a time, */
+    RECORD_BATCH = 32,      /* over as many elements as stay in the nearest cache */
+    BOUNCE_BYTES = 8 << 10, /* between two layouts */
+};
+
+/* A width of 0 means any length. Else the length is the width, or with `twice` up to double it. */
+static ALWAYS_INLINE void move(char *to, const char *from, uint64_t length, uint64_t width,
+                               bool twice)
+{
+    memcpy(to, from, width ? width : length);
+    if (twice)
+        memcpy(to + length - width, from + length - width, width);
+}
+
+/* Calls `loop` with the constant width that suits `length`, so that each case is compiled apart. */
+#define WITH_WIDTH(length, loop, ...)                                                              \
+    switch (length) {                                                                              \
+    case 1:                                                                                        \
+        loop(__VA_ARGS__, 1, false);                                                               \
+        break;                                                                                     \
+    case 2 ... 3:                                                                                  \
+        loop(__VA_ARGS__, 2, true);                                                                \
+        break;                                                                                     \
+    case 4:                                                                                        \
+        loop(__VA_ARGS__, 4, false);                                                               \
+        break;                                                                                     \
+    case 5 ... 7:                                                                                  \
+        loop(__VA_ARGS__, 4, true);                                                                \
+        break;                                                                                     \
+    case 8:                                                                                        \
+        loop(__VA_ARGS__, 8, false);                                                               \
+        break;                                                                                     \
+    case 9 ... 15:                                                                                 \
+        loop(__VA_ARGS__, 8, true);                                                                \
+        break;                                                                                     \
+    case 16:                                                                                       \
+        loop(__VA_ARGS__, 16, false);                                                              \
+        break;                                                                                     \
+    case 17 ... 32:                                                                                \
+        loop(__VA_ARGS__, 16, true);                                                               \
+        break;                                                                                     \
+    case 33 ... WIDEST_MOVE:                                                                       \
+        loop(__VA_ARGS__, 32, true);                                                               \
+        break;                                                                                     \
+    default:                                                                                       \
+        loop(__VA_ARGS__, 0, false);                                                               \
+    }
+
+/* Runs of one length at even steps. */
+typedef struct {
+    char *first;
+    uint64_t step;
+} Column;
+
+static ALWAYS_INLINE void move_column(Column to, Column from, uint64_t count, uint64_t length,
+                                      uint64_t width, bool twice)
+{
+#pragma GCC unroll 4
+    for (uint64_t i = 0; i < count; i++)
+        move(address_at(to.first, i * to.step), address_at(from.first, i * from.step), length,
+             width, twice);
+}
+
+static void copy_column(Column to, Column from, uint64_t count, uint64_t length)
+{
+    WITH_WIDTH(length, move_column, to, from, count, length)
+}
+
+static ALWAYS_INLINE void move_list(const LayoutPart *parts, uint64_t count, char *origin,
+                                    char *packed, Direction direction, uint64_t length,
+                                    uint64_t width, bool twice)
+{
+    const LayoutPart *end = parts + count;
+    if (direction == PACKING)
+        for (; parts < end; parts++, packed += length)
+            move(packed, address_at(origin, parts->displacement), length, width, twice);
+    else
+        for (; parts < end; parts++, packed += length)
+            move(address_at(origin, parts->displacement), packed, length, width, twice);
+}
+
+static inline void copy_run(char *memory, char *packed, uint64_t length, Direction direction)
+{
+    if (direction == PACKING)
+        copy_bytes(packed, memory, length);
+    else
+        copy_bytes(memory, packed, length);
+}
+
+/* Whole runs [first, end) of one element of a flat layout. */
+static void copy_runs(const Layout *layout, uint64_t first, uint64_t end, char *origin,
+                      char *packed, Direction direction)
+{
+    const LayoutPart *parts = layout->parts + first;
+    uint64_t length = layout->run_length;
+    if (length) {
+        WITH_WIDTH(length, move_list, parts, end - first, origin, packed, direction, length)
+    } else if (!shuffle_runs(parts, end - first, origin, packed, direction)) {
+        for (uint64_t part = first; part < end; part++, packed += length) {
+            length = part_length(layout, part);
+            copy_run(address_at(origin, layout->parts[part].displacement), packed, length,
+                     direction);
+        }
+    }
+}
+
+/* Some bytes of a stream, and where they lie when packed. */
+typedef struct {
+    const Layout *layout;
+    char *base, *packed;
+    uint64_t offset, length;
+} Range;
+
+static inline void range_advance(Range *range, uint64_t length)
+{
+    range->packed += length;
+    range->length -= length;
+    range->offset += length;
+    if (range->offset == range->layout->size) {
+        range->offset = 0;
+        range->base = address_at(range->base, range->layout->extent);
+    }
+}
+
+/* The start of the range, up to the end of `part`, as a range of that part's own stream. */
+static inline Range range_in_part(const Range *range, uint64_t part)
+{
+    const LayoutPart *at = &range->layout->parts[part];
+    return (Range){part_child(range->layout, part), address_at(range->base, at->displacement),
+                   range->packed, range->offset - at->start,
+                   smaller(at[1].start - range->offset, range->length)};
+}
+
+static inline void copy_rest_of_run(Range *range, uint64_t part, Direction direction)
+{
+    Range run = range_in_part(range, part);
+    copy_run(address_at(run.base, run.offset), run.packed, run.length, direction);
+    range_advance(range, run.length);
+}
+
+/* Copies the range up to the end of its first element, in a flat layout. */
+static void copy_rest_of_element(Range *range, Direction direction)
+{
+    const Layout *layout = range->layout;
+    uint64_t end = smaller(range->offset + range->length, layout->size);
+    uint64_t first = part_holding(layout, range->offset);
+    uint64_t last = end == layout->size ? layout->part_count - 1 : part_holding(layout, end - 1);
+    copy_rest_of_run(range, first, direction);
+    if (last > first + 1) {
+        copy_runs(layout, first + 1, last, range->base, range->packed, direction);
+        range_advance(range, layout->parts[last].start - range->offset);
+    }
+    if (last > first)
+        copy_rest_of_run(range, last, direction);
+}
+
+static void copy_fields(const Layout *layout, char *base, char *packed, uint64_t count,
+                        Direction direction)
+{
+    for (uint64_t part = 0; part < layout->part_count; part++) {
+        Column memory = {address_at(base, layout->parts[part].displacement), layout->extent};
+        Column stream = {packed + layout->parts[part].start, layout->size};
+        copy_column(direction == PACKING ? stream : memory, direction == PACKING ? memory : stream,
+                    count, part_length(layout, part));
+    }
+}
+
+/* Copies one or more of `count` whole elements of a flat layout, and says how many. */
+static uint64_t copy_elements(const Layout *layout, char *base, char *packed, uint64_t count,
+                              Direction direction)
+{
+    if (layout->shuffle && count >= layout->shuffle->elements)
+        return shuffle_elements(layout->shuffle, base, packed, count, direction);
+    if (layout->part_count > RECORD_FIELDS || count < layout->part_count) {
+        copy_runs(layout, 0, layout->part_count, base, packed, direction);
+        return 1;
+    }
+    if (layout->part_count > 1)
+        count = smaller(count, RECORD_BATCH);
+    copy_fields(layout, base, packed, count, direction);
+    return count;
+}
+
+static void copy_flat(Range *range, Direction direction)
+{
+    const Layout *layout = range->layout;
+    if (layout_is_dense(layout)) {
+        copy_run(address_at(range->base, layout->true_lb + range->offset), range->packed,
+                 range->length, direction);
+        return;
+    }
+    if (range->offset)
+        copy_rest_of_element(range, direction);
+    for (uint64_t count = range->length / layout->size, done; count; count -= done) {
+        done = copy_elements(layout, range->base, range->packed, count, direction);
+        range->base = address_at(range->base, done * layout->extent);
+        range->packed += done * layout->size;
+        range->length -= done * layout->size;
+    }
+    if (range->length)
+        copy_rest_of_element(range, direction);
+}
+
+/* A child with more than half of the range is left until last and needs no call, so each call has
+ * at most half of its caller's bytes, and the stack is shallow however deeply layouts nest. */
+static void copy_range(Range *range, Direction direction) // NOLINT(misc-no-recursion)
+{
+    while (range->length) {
+        const Layout *layout = range->layout;
+        range->base = address_at(range->base, skip_elements(layout, &range->offset));
+        if (!layout->children) {
+            copy_flat(range, direction);
+            return;
+        }
+        Range largest = {0};
+        uint64_t half = range->length / 2;
+        for (uint64_t part = part_holding(layout, range->offset); range->length;) {
+            Range inner = range_in_part(range, part);
+            range_advance(range, inner.length);
+            part = range->offset ? part + 1 : 0;
+            if (!inner.layout)
+                copy_run(address_at(inner.base, inner.offset), inner.packed, inner.length,
+                         direction);
+            else if (inner.length > half)
+                largest = inner;
+            else
+                copy_range(&inner, direction);
+        }
+        *range = largest;
+    }
+}
+
+NOINLINE void layout_pack(const Layout *layout, const void *base, uint64_t offset, void *packed,
+                          uint64_t length)
+{
+    copy_range(&(Range){layout, (char *)base, packed, offset, length}, PACKING);
+}
+
+NOINLINE void layout_unpack(const Layout *layout, void *base, uint64_t offset, const void *packed,
+                            uint64_t length)
+{
+    copy_range(&(Range){layout, base, (char *)packed, offset, length}, UNPACKING);
+}
+
+static NOINLINE void copy_between_layouts(Buffer to, Buffer from, uint64_t length)
+{
+    _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
+    for (uint64_t offset = 0; offset < length; offset += BOUNCE_BYTES) {
+        uint64_t bytes = smaller(BOUNCE_BYTES, length - offset);
+        layout_pack(from.layout, from.base, offset, bounce, bytes);
+        layout_unpack(to.layout, to.base, offset, bounce, bytes);
+    }
+}
+
+void buffer_copy(Buffer to, Buffer from, uint64_t length)
+{
+    if (to.base == from.base && to.layout == from.layout)
+        return;
+    if (!to.layout)
+        buffer_read(from, 0, to.base, length);
+    else if (!from.layout)
+        buffer_write(to, 0, from.base, length);
+    else
+        copy_between_layouts(to, from, length);
+}

@@ -1,0 +1,269 @@
+/* Builds layouts in a normal form, so that equal shapes copy equally fast however they were told.
+ *
+ * Runs that touch are one run. A level that adds nothing is skipped. A child of few runs is spelt
+ * out in its parent, and a long list of evenly spaced equal parts is rolled up into a repetition.
+ * Each step adds a bounded number of parts, so memory stays in proportion to the description.
+ */
+#include "layout/layout.h"
+
+#include <stdlib.h>
+
+#include "layout/parts.h"
+#include "layout/shuffle.h"
+
+enum {
+    FEW_RUNS = 8,    /* so many are always spelt out, and never rolled up */
+    SHORT_LIST = 64, /* children are also spelt out while the parent stays this short */
+};
+
+void layout_retain(Layout *layout)
+{
+    layout->references++;
+}
+
+void layout_release(Layout *layout)
+{
+    if (--layout->references)
+        return;
+    for (layout->next = NULL; layout;) {
+        Layout *doomed = layout->next;
+        for (uint64_t part = 0; layout->children && part < layout->part_count; part++) {
+            Layout *child = layout->children[part];
+            if (child && !--child->references) {
+                child->next = doomed;
+                doomed = child;
+            }
+        }
+        free(layout->children);
+        free(layout->shuffle);
+        free(layout);
+        layout = doomed;
+    }
+}
+
+bool layout_span(const Layout *layout, uint64_t count, int64_t *low, int64_t *high)
+{
+    int64_t last;
+    *low = *high = 0;
+    if (!count || !layout->size)
+        return true;
+    return !__builtin_mul_overflow(count - 1, layout->extent, &last) &&
+           !__builtin_add_overflow(layout->true_lb, last < 0 ? last : 0, low) &&
+           !__builtin_add_overflow(layout->true_ub, last > 0 ? last : 0, high);
+}
+
+/* Leaves room for one more part and the end mark. */
+static bool make_room(LayoutBuilder *builder, bool for_child)
+{
+    Layout *draft = builder->draft;
+    bool grows = !draft || draft->part_count + 2 > builder->capacity;
+    if (grows) {
+        uint64_t capacity = draft ? 2 * builder->capacity : 4;
+        Layout *larger = realloc(draft, sizeof *draft + capacity * sizeof(LayoutPart));
+        if (!larger)
+            return false;
+        if (!draft)
+            *larger = (Layout){.references = 1, .ascending = true};
+        builder->draft = draft = larger;
+        builder->capacity = capacity;
+    }
+    if (draft->children ? !grows : !for_child)
+        return true;
+    Layout **children = draft->children
+                            ? realloc(draft->children, builder->capacity * sizeof(Layout *))
+                            : calloc(builder->capacity, sizeof(Layout *));
+    if (children)
+        draft->children = children;
+    return children;
+}
+
+static bool extends_last_run(const Layout *draft, int64_t displacement)
+{
+    if (!draft->part_count || part_child(draft, draft->part_count - 1))
+        return false;
+    const LayoutPart *last = &draft->parts[draft->part_count - 1];
+    return last->displacement + (int64_t)(draft->size - last->start) == displacement;
+}
+
+static void widen_bounds(Layout *draft, int64_t low, int64_t high)
+{
+    if (draft->size && low < draft->true_ub)
+        draft->ascending = false;
+    if (!draft->size || low < draft->true_lb)
+        draft->true_lb = low;
+    if (!draft->size || high > draft->true_ub)
+        draft->true_ub = high;
+}
+
+/* Adds a part as it is given. False on overflow or for lack of memory. */
+static bool append(LayoutBuilder *builder, int64_t displacement, uint64_t length, Layout *child)
+{
+    uint64_t count = child ? length / child->size : 1;
+    int64_t low = 0, high = (int64_t)length, size, span;
+    if (!make_room(builder, child) || (child && !layout_span(child, count, &low, &high)))
+        return false;
+    Layout *draft = builder->draft;
+    if (__builtin_add_overflow(low, displacement, &low) ||
+        __builtin_add_overflow(high, displacement, &high) ||
+        __builtin_add_overflow(draft->size, length, &size))
+        return false;
+    widen_bounds(draft, low, high);
+    if (child || !extends_last_run(draft, displacement)) {
+        if (draft->children)
+            draft->children[draft->part_count] = child;
+        draft->parts[draft->part_count++] = (LayoutPart){displacement, draft->size};
+        draft->runs += child ? count * child->runs : 1;
+    }
+    if (child) {
+        layout_retain(child);
+        if (!child->ascending || (count > 1 && child->extent < child->true_ub - child->true_lb))
+            draft->ascending = false;
+    }
+    draft->size = (uint64_t)size;
+    return !__builtin_sub_overflow(draft->true_ub, draft->true_lb, &span);
+}
+
+static bool append_runs(LayoutBuilder *builder, int64_t displacement, uint64_t length,
+                        const Layout *child)
+{
+    int64_t low, high;
+    if (!layout_span(child, length / child->size, &low, &high))
+        return false;
+    LayoutCursor cursor = layout_cursor(child, 0, length);
+    for (LayoutPiece piece; layout_next(&cursor, &piece);)
+        if (__builtin_add_overflow(piece.displacement, displacement, &piece.displacement) ||
+            !append(builder, piece.displacement, piece.length, NULL))
+            return false;
+    return true;
+}
+
+/* Whether `length` bytes of the layout's stream are as well described by its only part. */
+static bool is_transparent(const Layout *layout, uint64_t length)
+{
+    if (layout->part_count != 1)
+        return false;
+    const Layout *child = part_child(layout, 0);
+    if (length == layout->size || layout_is_dense(layout))
+        return true;
+    int64_t tiled;
+    return child && !__builtin_mul_overflow(layout->size / child->size, child->extent, &tiled) &&
+           tiled == layout->extent;
+}
+
+static bool append_simplified(LayoutBuilder *builder, int64_t displacement, uint64_t length,
+                              Layout *child)
+{
+    for (; child && is_transparent(child, length); child = part_child(child, 0))
+        if (__builtin_add_overflow(displacement, child->parts[0].displacement, &displacement))
+            return false;
+    if (child) {
+        uint64_t runs = length / child->size * child->runs;
+        uint64_t so_far = builder->draft ? builder->draft->part_count : 0;
+        if (runs <= FEW_RUNS || so_far + runs <= SHORT_LIST)
+            return append_runs(builder, displacement, length, child);
+    }
+    return append(builder, displacement, length, child);
+}
+
+void layout_add(LayoutBuilder *builder, int64_t displacement, uint64_t count, Layout *child)
+{
+    int64_t length;
+    if (builder->failed || __builtin_mul_overflow(count, child ? child->size : 1, &length))
+        builder->failed = true;
+    else if (length)
+        builder->failed = !append_simplified(builder, displacement, (uint64_t)length, child);
+}
+
+static bool parts_are_alike(const Layout *layout)
+{
+    for (uint64_t part = 1; part < layout->part_count; part++)
+        if (part_length(layout, part) != part_length(layout, 0) ||
+            part_child(layout, part) != part_child(layout, 0))
+            return false;
+    return layout->part_count;
+}
+
+/* Turns the draft into a layout as it stands. */
+static Layout *seal(LayoutBuilder *builder, int64_t extent)
+{
+    bool failed = builder->failed || (!builder->draft && !make_room(builder, false));
+    Layout *layout = builder->draft;
+    *builder = (LayoutBuilder){0};
+    if (failed) {
+        if (layout)
+            layout_release(layout);
+        return NULL;
+    }
+    Layout *trimmed =
+        realloc(layout, sizeof *layout + (layout->part_count + 1) * sizeof(LayoutPart));
+    if (trimmed)
+        layout = trimmed;
+    layout->extent = extent;
+    layout->parts[layout->part_count] = (LayoutPart){0, layout->size};
+    if (!layout->children && parts_are_alike(layout))
+        layout->run_length = part_length(layout, 0);
+    if (!layout->children)
+        layout->shuffle = shuffle_plan(layout);
+    return layout;
+}
+
+static Layout *layout_of_part(int64_t displacement, uint64_t length, Layout *child, int64_t extent)
+{
+    LayoutBuilder builder = {0};
+    builder.failed = !append(&builder, displacement, length, child);
+    return seal(&builder, extent);
+}
+
+static bool is_evenly_spaced(const Layout *layout, int64_t *stride)
+{
+    *stride = 0;
+    for (uint64_t part = 1; part < layout->part_count; part++) {
+        int64_t step;
+        if (__builtin_sub_overflow(layout->parts[part].displacement,
+                                   layout->parts[part - 1].displacement, &step) ||
+            (part > 1 && step != *stride))
+            return false;
+        *stride = step;
+    }
+    return true;
+}
+
+Layout *layout_finish(LayoutBuilder *builder, int64_t extent)
+{
+    Layout *list = seal(builder, extent);
+    int64_t stride;
+    if (!list || list->part_count <= FEW_RUNS || !is_evenly_spaced(list, &stride) ||
+        !parts_are_alike(list))
+        return list;
+    Layout *step = layout_of_part(0, part_length(list, 0), part_child(list, 0), stride);
+    Layout *rolled = NULL;
+    if (step) {
+        rolled = layout_of_part(list->parts[0].displacement, list->size, step, extent);
+        layout_release(step);
+    }
+    layout_release(list);
+    return rolled;
+}
+
+static Layout *layout_of_elements(uint64_t count, Layout *child, int64_t extent)
+{
+    LayoutBuilder builder = {0};
+    layout_add(&builder, 0, count, child);
+    return layout_finish(&builder, extent);
+}
+
+Layout *layout_of_bytes(uint64_t size)
+{
+    return layout_of_elements(size, NULL, (int64_t)size);
+}
+
+Layout *layout_strided(uint64_t count, uint64_t block, int64_t stride, Layout *child,
+                       int64_t extent)
+{
+    Layout *step = layout_of_elements(count ? block : 0, child, stride);
+    if (!step)
+        return NULL;
+    Layout *layout = layout_of_elements(count, step, extent);
+    layout_release(step);
+    return layout;
+}
