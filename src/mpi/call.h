@@ -13,6 +13,9 @@ typedef struct {
 
 #define COUNTS_OF(array) ((Counts){(void *)(array), sizeof *(array) == sizeof(MPI_Count)})
 
+/* A first rank, a last rank and a stride. */
+typedef int Range[3];
+
 /* MPI_Aint and MPI_Count are as wide as each other, but may be different types. */
 typedef MPI_Count __attribute__((may_alias)) WideCount;
 _Static_assert(sizeof(MPI_Aint) == sizeof(MPI_Count), "addresses are 64 bits wide");

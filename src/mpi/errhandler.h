@@ -18,3 +18,13 @@ void errhandler_release(Object *object);
 
 /* Whether the handler may be set on objects of this kind. */
 int errhandler_check(const Errhandler *handler, Kind kind);
+
+/* Whose handler hears of an error. It is a handle, since the failing call may free the object. */
+typedef struct {
+    Kind kind;
+    uint32_t handle;
+} Target;
+
+/* Ends a failed call, and returns its code. The lock is left before a program's handler runs, as
+ * that may throw or jump. */
+COLD int errhandler_raise_and_unlock(int error, const char *call, Target target);
