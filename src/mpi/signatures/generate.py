@@ -93,7 +93,7 @@ def pass_handle(parameter: Parameter) -> Passage:
     if direction != "in":
         passage.type, passage.argument = f"{passage.type}*", f"&{name}_"
         helper = "STORE_NEW" if direction == "out" else "STORE"
-        passage.after.append(f"{helper}({kind}, {name}, {name}_, error);")
+        passage.after.append(f"{helper}({kind}, {name}, {name}_, failure);")
     elif parameter.generic:
         passage.type, passage.argument = "Object *", f"(Object *){name}_"
     return passage
@@ -106,7 +106,7 @@ def pass_size(parameter: Parameter) -> Passage:
     if parameter.direction == "in":
         return Passage("MPI_Count", name)
     first = f"*{name}" if parameter.direction == "inout" else "0"
-    store = f"store_size(COUNTS_OF({name}), {name}_, error);"
+    store = f"store_size(COUNTS_OF({name}), {name}_, failure);"
     return Passage("MPI_Count *", f"&{name}_", [f"MPI_Count {name}_ = {first};"], [store])
 
 
@@ -164,7 +164,7 @@ def checked_call(row: Row, wide: bool) -> str:
         passage = pass_argument(row, parameter, wide)
         before += checks(parameter) + passage.before
         after += passage.after
-    statements = [*before, f"int error = {body_call(row, wide)};", *after, "return error;"]
+    statements = [*before, f"int failure = {body_call(row, wide)};", *after, "return failure;"]
     head = f"static inline int checked_{row.function(wide)}({parameter_list(row, wide)})"
     return function(head, statements)
 
