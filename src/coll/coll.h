@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "coll/kernel.h"
 #include "core/core.h"
 #include "core/peer_map.h"
 
@@ -21,7 +22,7 @@ void team_free(Team *team);
 typedef enum {
     COLL_OK,
     COLL_TRUNCATED, /* more was sent to this member than it had room for */
-    COLL_SHORT,     /* less was sent than it expected */
+    COLL_SHORT,     /* a broadcast brought less than it expected */
     COLL_NO_MEMORY,
 } CollResult;
 
@@ -46,16 +47,6 @@ static inline Buffer blocks_at(const Blocks *blocks, int index)
     block.base = (void *)((uintptr_t)block.base + (uintptr_t)(index * blocks->stride));
     return block;
 }
-
-/* An associative operation on packed elements of `unit` bytes. */
-typedef struct Reducer Reducer;
-struct Reducer {
-    /* out = left (+) right, for `length` bytes. `out` may be either of the two. */
-    void (*combine)(const Reducer *reducer, const void *left, const void *right, void *out,
-                    uint64_t length);
-    uint64_t unit;
-    bool commutative;
-};
 
 /* For the library's own agreements, on arrays of int64_t. */
 extern const Reducer coll_sum_int64, coll_min_int64, coll_max_int64;
@@ -113,13 +104,14 @@ CollResult coll_run(Team *team, const Collective *collective);
 /* A collective that runs in the background, any number of times. */
 typedef struct Plan Plan;
 
-/* Keeps the layouts and the reducer in use, but nothing else that `collective` points to. Members
- * make their `persistent` plans in the same order, and may then start them in any. Any other plan
- * is started at once, and once. Returns NULL for lack of memory. */
+/* Retains the layouts and copies the reducer; of all that `collective` points to, only the data
+ * has to stay. Members make their `persistent` plans in the same order, and may then start them in
+ * any. Any other plan is started at once, and once. Returns NULL for lack of memory. */
 Plan *plan_create(Team *team, const Collective *collective, bool persistent);
 
 /* Returns true if the collective has ended already. If not, `on_end` is called when it does, as a
  * callback of the core, and may free the plan. */
 bool plan_start(Plan *plan, void (*on_end)(void *context), void *context);
 CollResult plan_result(const Plan *plan);
+const Reducer *plan_reducer(const Plan *plan); /* its copy, or NULL */
 void plan_free(Plan *plan);
