@@ -16,6 +16,8 @@ const Setting settings[SETTING_COUNT] = {
                                   "their payloads"},
     [SETTING_CROSS_MEMORY] = {"DUNLIN_CROSS_MEMORY", SETTING_SWITCH, "on",
                               "Copy directly between processes where the kernel allows it"},
+    [SETTING_ERRORS_RETURN] = {"DUNLIN_ERRORS_RETURN", SETTING_SWITCH, "off",
+                               "Make MPI_ERRORS_RETURN the initial error handler"},
 };
 
 static int find_word(const char *text, const char *const *words, int count)

@@ -3,7 +3,12 @@
 
 #include <stdint.h>
 
-typedef enum { SETTING_UNRECEIVED_LIMIT, SETTING_CROSS_MEMORY, SETTING_COUNT } SettingId;
+typedef enum {
+    SETTING_UNRECEIVED_LIMIT,
+    SETTING_CROSS_MEMORY,
+    SETTING_ERRORS_RETURN,
+    SETTING_COUNT
+} SettingId;
 
 typedef enum { SETTING_BYTES, SETTING_SWITCH } SettingKind;
 

@@ -34,6 +34,10 @@ COLD void error_blame(Object *object);
 /* Turns a class into a code that carries the sentence of its latest failure, for a status. */
 COLD int error_code(int error);
 
+/* error_code for the result of `call`, after which earlier failures explain no later result.
+ * `*sentence` may be set to NULL. */
+int error_conclude(int error, const char *call, const char **sentence);
+
 /* The class of any code, or -1 if it is none. */
 int error_class(int code);
 

@@ -124,12 +124,12 @@ def pass_argument(row: Row, parameter: Parameter, wide: bool = False) -> Passage
 
 def body_prototype(row: Row) -> str:
     result = "uint32_t" if row.result in HANDLES else kind_type(row.result or "int")
-    parameters = [declare(pass_argument(row, each).type, each.name) for each in row.parameters]
+    parameters = [declare(pass_argument(row, each).type, each.name) for each in row.passed()]
     return f"{result} {row.body}({', '.join(parameters) or 'void'});"
 
 
 def body_call(row: Row, wide: bool) -> str:
-    arguments = [pass_argument(row, each, wide).argument for each in row.parameters]
+    arguments = [pass_argument(row, each, wide).argument for each in row.passed()]
     return f"{row.body}({', '.join(arguments)})"
 
 
@@ -157,10 +157,11 @@ def function(head: str, statements: list[str]) -> str:
 
 def checked_call(row: Row, wide: bool) -> str:
     """A function that checks the arguments, calls the body and stores the results."""
-    before, after = [], []
+    before = [f"(void){each.name};" for each in row.parameters if each not in row.passed()]
+    after = []
     if "anytime" not in row.flags:
         before.append(f"TRY({'check_tool_active' if 'tool' in row.flags else 'check_active'}());")
-    for parameter in sorted(row.parameters, key=lambda each: each != error_target(row)):
+    for parameter in sorted(row.passed(), key=lambda each: each != error_target(row)):
         passage = pass_argument(row, parameter, wide)
         before += checks(parameter) + passage.before
         after += passage.after

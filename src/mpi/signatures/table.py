@@ -38,7 +38,7 @@ TYPES = {
     "argvs": "char ***",
 }
 
-FLAGS = {"hot", "anytime", "tool", "on_file", "single", "mpich", "standard"}
+FLAGS = {"hot", "anytime", "tool", "on_file", "single", "bare", "mpich", "standard"}
 
 ROW = re.compile(r"(\w+)\((.*?)(, \.\.\.)?\)(?: -> (\w+))?((?: \w+)*)(?: = (\w+))?")
 PARAMETER = re.compile(r"(?:(out|inout) )?(?:(raw|any) )?(\w+)(\?)? (\w+)(?:\[(\w*)\])?")
@@ -68,6 +68,10 @@ class Row:
         """For each function that the row stands for, whether it is the wide one."""
         has_size = any(parameter.kind in SIZES for parameter in self.parameters)
         return [False, True] if has_size and "single" not in self.flags else [False]
+
+    def passed(self) -> list[Parameter]:
+        """The parameters that are checked and reach the body."""
+        return [] if "bare" in self.flags else self.parameters
 
     def function(self, wide: bool) -> str:
         return f"MPI_{self.name}_c" if wide else f"MPI_{self.name}"
