@@ -6,12 +6,11 @@
  */
 #pragma once
 
+#include "base/hash.h"
 #include "coll/coll.h"
-#include "mpi/error.h"
+#include "mpi/buffered.h"
 #include "mpi/group.h"
 
-typedef struct Hints Hints;
-typedef struct SendBuffer SendBuffer;
 typedef struct Topology Topology;
 
 /* What is added to a context. */
@@ -21,10 +20,12 @@ enum {
     CHANNEL_PARTITION = 8,  /* to 11 */
     CHANNEL_CREATE_GROUP = 12,
     CHANNEL_LEADERS = 13,
-    CHANNEL_LOCAL_GROUP = 14,
     CHANNEL_DYNAMIC = 15, /* for spawn, connect and disconnect */
     CHANNELS = 16
 };
+
+/* Contexts that are derived from the job's identifier. */
+enum { JOB_CONTEXT_WORLD, JOB_CONTEXT_DEPARTURE };
 
 struct Comm {
     Object object;
@@ -36,7 +37,7 @@ struct Comm {
     Topology *topology;      /* or NULL */
     SendBuffer *send_buffer; /* or NULL */
     Session *session;        /* the group's */
-    Hints *hints;            /* or NULL */
+    Info *hints;             /* or NULL */
     uint64_t children;
     Comm *next_in_bucket;
     bool freed; /* by the program; pending requests may keep it alive */
@@ -50,11 +51,26 @@ static inline bool comm_is_inter(const Comm *comm)
     return comm->remote;
 }
 
-/* Local. Retains the groups, of which `remote` may be NULL, and the error handler. */
+void comm_open_predefined(void);
+void comm_close_predefined(void);
+
+/* Local. Retains the groups and the error handler; the last two may be NULL. */
 Comm *comm_create(Group *group, Group *remote, uint64_t context, Errhandler *errhandler);
 
+/* The same for an intracommunicator with its parent's error handler, taking over the reference to
+ * `group`. NULL if this process is no member. */
+Comm *comm_create_child(const Comm *parent, Group *group, uint64_t context);
+
+static inline uint64_t context_derive(uint64_t context, uint64_t distinction)
+{
+    return hash_combine(context, distinction) & -(uint64_t)CHANNELS;
+}
+
 /* The context of the next child. All members call this in the same order; it sends nothing. */
-uint64_t comm_next_context(Comm *parent);
+static inline uint64_t comm_next_context(Comm *parent)
+{
+    return context_derive(parent->context, ++parent->children);
+}
 
 /* A context that no other process draws, in any job, for a leader to pass on. */
 uint64_t comm_draw_context(void);
@@ -69,17 +85,33 @@ static inline void comm_release(Comm *comm)
 }
 
 /* Collective over the intracommunicator `local`, whose `leader` has met the leader of another
- * group: only its `context` and `remote` are read, and the others learn them. */
+ * group: only its `context` and `remote` are read, and the others learn them. The caller keeps its
+ * reference to `remote`. A leader that has failed passes NULL, and the call then fails on all. */
 int intercomm_create_by_leader(Comm *local, int leader, uint64_t context, Group *remote,
                                Comm **inter);
+
+/* An order of the two groups on which both agree. */
+bool intercomm_local_comes_first(const Comm *inter);
+
+/* Messages of the library's own, on a channel from CHANNEL_CREATE_GROUP up. */
+void comm_send_bytes(int peer, Tag tag, const void *bytes, uint64_t length);
+void comm_receive_bytes(int peer, Tag tag, void *bytes, uint64_t length);
+
+/* Passes the leader's `context` to the other members of a group that has no communicator yet. */
+uint64_t group_share_context(const Group *group, int leader, Tag tag, uint64_t context);
+
+/* The tag under which groups that the program has named with `text` meet. */
+int meeting_tag(const char *text, uint64_t digest, Tag *tag);
+
+/* Keeps those hints of `info` that mean something for a communicator. Either may be NULL. */
+void comm_take_hints(Comm *comm, const Info *info);
+Info *comm_hints(Comm *comm); /* never NULL */
 
 /* Checks. Ranks are those of `peers`, and neither MPI_PROC_NULL nor a wildcard passes. */
 
 static inline int comm_check_rank(const Comm *comm, int rank)
 {
-    if (LIKELY((unsigned)rank < (unsigned)comm->peers.size))
-        return MPI_SUCCESS;
-    return fail(MPI_ERR_RANK, "the rank %d is outside a group of %d", rank, comm->peers.size);
+    return check_rank(rank, comm->peers.size);
 }
 
 static inline int comm_check_intra(const Comm *comm)
@@ -91,4 +123,9 @@ static inline int comm_check_intra(const Comm *comm)
 static inline int comm_check_inter(const Comm *comm)
 {
     return comm->remote ? MPI_SUCCESS : fail(MPI_ERR_COMM, "an intercommunicator is needed here");
+}
+
+static inline int check_meeting_tag(int tag)
+{
+    return tag < 0 ? fail(MPI_ERR_TAG, "the tag %d is negative", tag) : MPI_SUCCESS;
 }

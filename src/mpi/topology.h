@@ -14,9 +14,9 @@ struct Topology {
     int dimensions; /* of a grid */
     int *extents, *periodic;
 
-    int nodes; /* of a graph */
-    int *edge_ends, *edges;
+    int *edge_ends, *edges; /* of a graph */
 
+    size_t stored;
     int storage[]; /* all the arrays above */
 };
 
@@ -29,3 +29,19 @@ static inline int topology_check(const Comm *comm)
 /* Both accept NULL. */
 Topology *topology_retain(Topology *topology);
 void topology_release(Topology *topology);
+
+/* For the kinds of topology. */
+
+Topology *topology_create(int kind, size_t integers);
+
+/* Takes the next `count` of those integers, and fills them from `values` unless that is NULL. */
+int *topology_store(Topology *topology, const int *values, int count);
+
+/* A child of the parent's first `nodes` members, or NULL on the others. */
+Comm *topology_take_members(Comm *parent, int nodes);
+
+/* Copies as many values as fit the program's array. */
+int topology_give(const int *values, int count, int *array, int capacity, const char *name);
+
+int topology_check_kind(const Comm *comm, int kind);
+int check_ranks(const int *ranks, int count, int size, const char *name);

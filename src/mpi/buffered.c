@@ -1,0 +1,305 @@
+/* Buffered sends: a message that cannot leave at once is copied, and sent from the copy.
+ *
+ * A buffer is a budget. Each pending message is charged its length and MPI_BSEND_OVERHEAD, so a
+ * send fails only if the program's own sum says that it must, never for fragmentation. Copies are
+ * laid end to end in the program's memory, from its start whenever it has emptied; one that the
+ * budget allows but that finds no room there goes to the heap.
+ */
+#include "mpi/buffered.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "mpi/bodies.h"
+#include "mpi/comm.h"
+#include "mpi/datatype.h"
+#include "mpi/request.h"
+#include "mpi/runtime.h"
+#include "mpi/session.h"
+
+struct SendBuffer {
+    char *memory; /* or MPI_BUFFER_AUTOMATIC */
+    uint64_t size, charged;
+    uint64_t filled; /* how far into `memory` copies reach */
+    int residents;   /* how many copies are in it */
+    List pending;    /* oldest first; the first is never a flush */
+};
+
+/* A message, or a flush that waits for the messages ahead of it. */
+typedef struct {
+    List link;
+    Request *flush;
+    SendBuffer *buffer;
+    uint64_t length;
+    bool resident;
+    Operation send;
+    char copy[]; /* unless it is resident */
+} Pending;
+
+static SendBuffer *process_buffer;
+static uint64_t messages_pending; /* in all buffers */
+
+static const RequestClass flush_class;
+
+static void end_due_flushes(SendBuffer *buffer)
+{
+    LIST_FOR_EACH (node, &buffer->pending) {
+        Pending *first = CONTAINER_OF(node, Pending, link);
+        if (!first->flush)
+            return;
+        list_remove(node);
+        request_end(first->flush);
+        free(first);
+    }
+}
+
+static void on_sent(Operation *send)
+{
+    Pending *message = CONTAINER_OF(send, Pending, send);
+    SendBuffer *buffer = message->buffer;
+    buffer->charged -= message->length + MPI_BSEND_OVERHEAD;
+    if (message->resident && !--buffer->residents)
+        buffer->filled = 0;
+    messages_pending--;
+    list_remove(&message->link);
+    free(message);
+    end_due_flushes(buffer);
+}
+
+static bool can_afford(const SendBuffer *buffer, uint64_t length)
+{
+    return buffer->memory == MPI_BUFFER_AUTOMATIC ||
+           length + MPI_BSEND_OVERHEAD <= buffer->size - buffer->charged;
+}
+
+static int send_copy(SendBuffer *buffer, int peer, Tag tag, Buffer data)
+{
+    bool resident = data.length < buffer->size - buffer->filled;
+    Pending *message = malloc(sizeof *message + (resident ? 0 : data.length));
+    if (!message)
+        return fail(MPI_ERR_NO_MEM, "there is no memory to buffer %" PRIu64 " bytes", data.length);
+    *message = (Pending){.buffer = buffer, .length = data.length, .resident = resident};
+    char *copy = resident ? buffer->memory + buffer->filled : message->copy;
+    buffer->filled += resident ? data.length : 0;
+    buffer->residents += resident;
+    buffer->charged += data.length + MPI_BSEND_OVERHEAD;
+    messages_pending++;
+    list_append(&buffer->pending, &message->link);
+
+    buffer_read(data, 0, copy, data.length);
+    core_send(endpoint, &message->send, peer, tag, buffer_of_bytes(copy, data.length),
+              CORE_UNATTENDED);
+    operation_when_ended(&message->send, on_sent);
+    return MPI_SUCCESS;
+}
+
+static SendBuffer *buffer_for(const Comm *comm)
+{
+    if (comm->send_buffer)
+        return comm->send_buffer;
+    return comm->session && comm->session->send_buffer ? comm->session->send_buffer
+                                                       : process_buffer;
+}
+
+static int send_buffered(Comm *comm, int rank, int tag, Buffer data)
+{
+    if (rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    SendBuffer *buffer = buffer_for(comm);
+    if (!buffer)
+        return fail(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
+    while (!can_afford(buffer, data.length))
+        if (!buffer->charged || !core_progress(endpoint))
+            return fail(MPI_ERR_BUFFER,
+                        "a message of %" PRIu64
+                        " bytes and MPI_BSEND_OVERHEAD do not fit the %" PRIu64
+                        " bytes free in a buffer of %" PRIu64,
+                        data.length, buffer->size - buffer->charged, buffer->size);
+    int peer = peer_map_at(&comm->peers, rank);
+    if (core_try_send(endpoint, peer, (Tag){comm->context, (uint64_t)comm->rank << 32 | tag}, data))
+        return MPI_SUCCESS;
+    return send_copy(buffer, peer, (Tag){comm->context, (uint64_t)comm->rank << 32 | tag}, data);
+}
+
+int mpi_bsend(const void *buf, MPI_Count count, Datatype *datatype, int dest, int tag, Comm *comm)
+{
+    Buffer data;
+    TRY(check_meeting_tag(tag));
+    if (dest != MPI_PROC_NULL)
+        TRY(comm_check_rank(comm, dest));
+    TRY(datatype_buffer(datatype, buf, count, &data));
+    return send_buffered(comm, dest, tag, data);
+}
+
+int mpi_ibsend(const void *buf, MPI_Count count, Datatype *datatype, int dest, int tag, Comm *comm,
+               Request **request)
+{
+    TRY(mpi_bsend(buf, count, datatype, dest, tag, comm));
+    *request = request_finished();
+    return MPI_SUCCESS;
+}
+
+/* The persistent form. */
+
+typedef struct {
+    Buffer data;
+    int rank, tag;
+} Repeated;
+
+static int start_repeated(Request *request)
+{
+    const Repeated *send = request->state;
+    TRY(send_buffered((Comm *)request->owner, send->rank, send->tag, send->data));
+    request_end(request);
+    return MPI_SUCCESS;
+}
+
+static int destroy_repeated(Request *request)
+{
+    Repeated *send = request->state;
+    if (send->data.layout)
+        layout_release(send->data.layout);
+    free(send);
+    return MPI_SUCCESS;
+}
+
+static const RequestClass repeated_class = {.start = start_repeated, .destroy = destroy_repeated};
+
+int mpi_bsend_init(const void *buf, MPI_Count count, Datatype *datatype, int dest, int tag,
+                   Comm *comm, Request **request)
+{
+    Buffer data;
+    TRY(check_meeting_tag(tag));
+    if (dest != MPI_PROC_NULL)
+        TRY(comm_check_rank(comm, dest));
+    TRY(datatype_buffer(datatype, buf, count, &data));
+    Repeated *send = allocate(sizeof *send);
+    *send = (Repeated){data, dest, tag};
+    if (data.layout)
+        layout_retain(data.layout);
+    *request = request_create(&repeated_class, &comm->object, send);
+    return MPI_SUCCESS;
+}
+
+/* Attaching, flushing and detaching. */
+
+void send_buffer_close(SendBuffer **place)
+{
+    SendBuffer *buffer = *place;
+    if (!buffer)
+        return;
+    *place = NULL;
+    CORE_WAIT_UNTIL(endpoint, list_is_empty(&buffer->pending));
+    free(buffer);
+}
+
+static void drain_all(void)
+{
+    CORE_WAIT_UNTIL(endpoint, !messages_pending);
+    send_buffer_close(&process_buffer);
+}
+
+static int attach(SendBuffer **place, void *memory, MPI_Count size)
+{
+    if (*place)
+        return fail(MPI_ERR_BUFFER, "a buffer is attached already; detach it first");
+    if (memory == MPI_BUFFER_AUTOMATIC)
+        size = 0;
+    if (size < 0)
+        return fail(MPI_ERR_ARG, "the buffer's size, %lld, is negative", (long long)size);
+    if (size && !memory)
+        return fail(MPI_ERR_BUFFER, "the buffer of %lld bytes is NULL", (long long)size);
+    SendBuffer *buffer = *place = allocate(sizeof *buffer);
+    *buffer = (SendBuffer){.memory = memory, .size = size};
+    list_init(&buffer->pending);
+    runtime_on_stop(drain_all);
+    return MPI_SUCCESS;
+}
+
+static int detach(SendBuffer **place, void *address, MPI_Count *size)
+{
+    void *memory = *place ? (*place)->memory : NULL;
+    *size = *place ? (MPI_Count)(*place)->size : 0;
+    memcpy(address, &memory, sizeof memory);
+    send_buffer_close(place);
+    return MPI_SUCCESS;
+}
+
+static int start_flush(SendBuffer *buffer, Request **request)
+{
+    if (!buffer || list_is_empty(&buffer->pending)) {
+        *request = request_finished();
+        return MPI_SUCCESS;
+    }
+    Pending *flush = allocate(sizeof *flush);
+    *request = flush->flush = request_create(&flush_class, NULL, NULL);
+    list_append(&buffer->pending, &flush->link);
+    return MPI_SUCCESS;
+}
+
+static int flush(SendBuffer *buffer)
+{
+    Request *request;
+    start_flush(buffer, &request);
+    return request_wait(&request, MPI_STATUS_IGNORE);
+}
+
+int mpi_buffer_attach(void *buffer, MPI_Count size)
+{
+    return attach(&process_buffer, buffer, size);
+}
+
+int mpi_buffer_detach(void *buffer_addr, MPI_Count *size)
+{
+    return detach(&process_buffer, buffer_addr, size);
+}
+
+int mpi_buffer_flush(void)
+{
+    return flush(process_buffer);
+}
+
+int mpi_buffer_iflush(Request **request)
+{
+    return start_flush(process_buffer, request);
+}
+
+int mpi_comm_attach_buffer(Comm *comm, void *buffer, MPI_Count size)
+{
+    return attach(&comm->send_buffer, buffer, size);
+}
+
+int mpi_comm_detach_buffer(Comm *comm, void *buffer_addr, MPI_Count *size)
+{
+    return detach(&comm->send_buffer, buffer_addr, size);
+}
+
+int mpi_comm_flush_buffer(Comm *comm)
+{
+    return flush(comm->send_buffer);
+}
+
+int mpi_comm_iflush_buffer(Comm *comm, Request **request)
+{
+    return start_flush(comm->send_buffer, request);
+}
+
+int mpi_session_attach_buffer(Session *session, void *buffer, MPI_Count size)
+{
+    return attach(&session->send_buffer, buffer, size);
+}
+
+int mpi_session_detach_buffer(Session *session, void *buffer_addr, MPI_Count *size)
+{
+    return detach(&session->send_buffer, buffer_addr, size);
+}
+
+int mpi_session_flush_buffer(Session *session)
+{
+    return flush(session->send_buffer);
+}
+
+int mpi_session_iflush_buffer(Session *session, Request **request)
+{
+    return start_flush(session->send_buffer, request);
+}

@@ -1,0 +1,71 @@
+/* Generalised requests: the program does the work, and says when it is done.
+ *
+ * Its callbacks run without the library's lock. They commonly take a lock of the program's, which
+ * the thread that calls MPI_Grequest_complete may hold.
+ */
+#include <stdlib.h>
+
+#include "base/fatal.h"
+#include "base/lock.h"
+#include "mpi/bodies.h"
+#include "mpi/error.h"
+#include "mpi/request.h"
+
+typedef struct {
+    MPI_Grequest_query_function *query;
+    MPI_Grequest_free_function *release;
+    MPI_Grequest_cancel_function *cancel;
+    void *state;
+} Callbacks;
+
+static int report_generalised(Request *request, MPI_Status *status)
+{
+    const Callbacks *callbacks = request->state;
+    unsigned holds = lock_suspend();
+    int error = callbacks->query ? callbacks->query(callbacks->state, status) : MPI_SUCCESS;
+    lock_resume(holds);
+    return error;
+}
+
+static int cancel_generalised(Request *request)
+{
+    Callbacks callbacks = *(Callbacks *)request->state;
+    int complete = operation_has_ended(&request->operation);
+    unsigned holds = lock_suspend();
+    int error = callbacks.cancel ? callbacks.cancel(callbacks.state, complete) : MPI_SUCCESS;
+    lock_resume(holds);
+    return error;
+}
+
+static int destroy_generalised(Request *request)
+{
+    Callbacks *callbacks = request->state;
+    unsigned holds = lock_suspend();
+    int error = callbacks->release ? callbacks->release(callbacks->state) : MPI_SUCCESS;
+    lock_resume(holds);
+    free(callbacks);
+    return error;
+}
+
+static const RequestClass generalised_class = {
+    .report = report_generalised, .cancel = cancel_generalised, .destroy = destroy_generalised};
+
+int mpi_grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn,
+                       MPI_Grequest_cancel_function *cancel_fn, void *extra_state,
+                       Request **request)
+{
+    Callbacks *callbacks = allocate(sizeof *callbacks);
+    *callbacks = (Callbacks){query_fn, free_fn, cancel_fn, extra_state};
+    *request = request_create(&generalised_class, NULL, callbacks);
+    return MPI_SUCCESS;
+}
+
+int mpi_grequest_complete(Request *request)
+{
+    if (!request || request->class != &generalised_class)
+        return fail(MPI_ERR_REQUEST, "the request is not a generalised one");
+    if (operation_has_ended(&request->operation))
+        return fail(MPI_ERR_REQUEST, "the request is complete already");
+    request_end(request);
+    return MPI_SUCCESS;
+}
