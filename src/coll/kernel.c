@@ -137,21 +137,21 @@ LOCATION_KERNELS(DoubleDouble, double_double, double, double)
 #define PLAIN(name) {name}
 
 #define ARITHMETIC_ROW(SETS, sum, order) \
-    [OPERATION_SUM] = SETS(sum_##sum), [OPERATION_PRODUCT] = SETS(product_##sum), \
-    [OPERATION_MIN] = SETS(min_##order), [OPERATION_MAX] = SETS(max_##order)
+    [OPERATOR_SUM] = SETS(sum_##sum), [OPERATOR_PRODUCT] = SETS(product_##sum), \
+    [OPERATOR_MIN] = SETS(min_##order), [OPERATOR_MAX] = SETS(max_##order)
 #define INTEGER_ROW(SETS, sign, bits) { \
-    ARITHMETIC_ROW(SETS, bits, sign##bits), [OPERATION_LOGICAL_AND] = SETS(and_##bits), \
-    [OPERATION_LOGICAL_OR] = SETS(or_##bits), [OPERATION_LOGICAL_XOR] = SETS(xor_##bits), \
-    [OPERATION_BIT_AND] = EACH_SET(bit_and), [OPERATION_BIT_OR] = EACH_SET(bit_or), \
-    [OPERATION_BIT_XOR] = EACH_SET(bit_xor)}
+    ARITHMETIC_ROW(SETS, bits, sign##bits), [OPERATOR_LOGICAL_AND] = SETS(and_##bits), \
+    [OPERATOR_LOGICAL_OR] = SETS(or_##bits), [OPERATOR_LOGICAL_XOR] = SETS(xor_##bits), \
+    [OPERATOR_BIT_AND] = EACH_SET(bit_and), [OPERATOR_BIT_OR] = EACH_SET(bit_or), \
+    [OPERATOR_BIT_XOR] = EACH_SET(bit_xor)}
 #define REAL_ROW(SETS, name) {ARITHMETIC_ROW(SETS, name, name)}
 #define COMPLEX_ROW(SETS, name) \
-    {[OPERATION_SUM] = SETS(sum_##name), [OPERATION_PRODUCT] = {complex_product_##name}}
+    {[OPERATOR_SUM] = SETS(sum_##name), [OPERATOR_PRODUCT] = {complex_product_##name}}
 #define PAIR_ROW(name) \
-    {[OPERATION_MIN_LOCATION] = {min_##name}, [OPERATION_MAX_LOCATION] = {max_##name}}
+    {[OPERATOR_MIN_LOCATION] = {min_##name}, [OPERATOR_MAX_LOCATION] = {max_##name}}
 /* clang-format on */
 
-static Kernel *const kernels[ELEMENT_COUNT][OPERATION_REPLACE][SET_COUNT] = {
+static Kernel *const kernels[ELEMENT_COUNT][OPERATOR_REPLACE][SET_COUNT] = {
     [ELEMENT_INT8] = INTEGER_ROW(EACH_SET, i, 8),
     [ELEMENT_INT16] = INTEGER_ROW(EACH_SET, i, 16),
     [ELEMENT_INT32] = INTEGER_ROW(EACH_SET, i, 32),
@@ -246,18 +246,18 @@ static int widest_set(void)
     return set;
 }
 
-Kernel *kernel_variant(Operation operation, Element element, unsigned narrower)
+Kernel *kernel_variant(Operator operation, Element element, unsigned narrower)
 {
     int set = widest_set() - (int)narrower;
-    if ((unsigned)operation >= OPERATION_COUNT || (unsigned)element >= ELEMENT_COUNT || set < 0)
+    if ((unsigned)operation >= OPERATOR_COUNT || (unsigned)element >= ELEMENT_COUNT || set < 0)
         return NULL;
-    if (operation >= OPERATION_REPLACE)
-        return operation == OPERATION_REPLACE ? take_left : take_right;
+    if (operation >= OPERATOR_REPLACE)
+        return operation == OPERATOR_REPLACE ? take_left : take_right;
     Kernel *const *variants = kernels[element][operation];
     return variants[set] ? variants[set] : variants[SET_PLAIN];
 }
 
-Kernel *kernel_find(Operation operation, Element element)
+Kernel *kernel_find(Operator operation, Element element)
 {
     return kernel_variant(operation, element, 0);
 }

@@ -10,22 +10,22 @@
 #include <stdint.h>
 
 typedef enum {
-    OPERATION_SUM,
-    OPERATION_PRODUCT,
-    OPERATION_MIN,
-    OPERATION_MAX,
-    OPERATION_LOGICAL_AND,
-    OPERATION_LOGICAL_OR,
-    OPERATION_LOGICAL_XOR,
-    OPERATION_BIT_AND,
-    OPERATION_BIT_OR,
-    OPERATION_BIT_XOR,
-    OPERATION_MIN_LOCATION,
-    OPERATION_MAX_LOCATION,
-    OPERATION_REPLACE, /* out = a */
-    OPERATION_NONE,    /* out = b */
-    OPERATION_COUNT
-} Operation;
+    OPERATOR_SUM,
+    OPERATOR_PRODUCT,
+    OPERATOR_MIN,
+    OPERATOR_MAX,
+    OPERATOR_LOGICAL_AND,
+    OPERATOR_LOGICAL_OR,
+    OPERATOR_LOGICAL_XOR,
+    OPERATOR_BIT_AND,
+    OPERATOR_BIT_OR,
+    OPERATOR_BIT_XOR,
+    OPERATOR_MIN_LOCATION,
+    OPERATOR_MAX_LOCATION,
+    OPERATOR_REPLACE, /* out = a */
+    OPERATOR_NONE,    /* out = b */
+    OPERATOR_COUNT
+} Operator;
 
 typedef enum {
     ELEMENT_INT8,
@@ -68,10 +68,10 @@ extern const uint8_t element_sizes[ELEMENT_COUNT];
 typedef void Kernel(void *out, const void *a, const void *b, uint64_t bytes);
 
 /* NULL if the operation is not defined on the element, or either is out of range. */
-Kernel *kernel_find(Operation operation, Element element);
+Kernel *kernel_find(Operator operation, Element element);
 
 /* For tests: the same for an instruction set so many steps narrower; NULL past the narrowest. */
-Kernel *kernel_variant(Operation operation, Element element, unsigned narrower);
+Kernel *kernel_variant(Operator operation, Element element, unsigned narrower);
 
 /* A kernel, or a function of the user's, as a collective sees it. It may be copied. */
 typedef struct Reducer {

@@ -28,7 +28,7 @@ struct Datatype {
     bool predefined;
     bool explicit_lb, explicit_ub; /* set by resizing or by a marker, and so inherited */
     uint8_t alignment;
-    uint16_t operations; /* of `basic`: a bit for each Operation that suits it */
+    uint16_t operations; /* of `basic`: a bit for each Operator that suits it */
     Element element;     /* of `basic` */
     Datatype *basic;     /* the one predefined type that all the data has; NULL if mixed or empty */
     MPI_Count lb, extent, true_lb, true_extent;
@@ -37,6 +37,7 @@ struct Datatype {
     Signature *signature;                   /* NULL if `basic` is a single element, or if empty */
     Recipe *recipe;                         /* NULL for a named type */
     uint64_t handles;                       /* how many times the user has yet to free it */
+    Datatype *link;                         /* for traversals; NULL between them */
 };
 
 /* Never NULL, even for a contiguous type; borrowed from the type. */

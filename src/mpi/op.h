@@ -6,8 +6,9 @@
 
 struct Op {
     Object object;
-    Operation operation; /* OPERATION_COUNT for a user's function */
+    Operator operation; /* OPERATOR_COUNT for a user's function */
     bool commutative;
+    bool freed;                  /* by the user, though a collective may still hold it */
     MPI_User_function *function; /* a user's operation has one of these two */
     MPI_User_function_c *wide_function;
 };
@@ -29,5 +30,5 @@ int op_check_accumulate(const Op *op, const Datatype *type);
 static inline bool datatype_is_comparable(const Datatype *type)
 {
     return type->predefined &&
-           type->operations & (1 << OPERATION_BIT_AND | 1 << OPERATION_LOGICAL_AND);
+           type->operations & (1 << OPERATOR_BIT_AND | 1 << OPERATOR_LOGICAL_AND);
 }

@@ -1,0 +1,249 @@
+/* Reduction operations. Collectives reduce packed streams, but a user's function expects elements
+ * as its datatype lays them out; where the two differ, it is given unpacked images, a few at a
+ * time.
+ */
+#include "mpi/op.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/fatal.h"
+#include "mpi/bodies.h"
+#include "mpi/error.h"
+#include "mpi/name.h"
+
+enum { IMAGE_BYTES = 32 << 10, CHUNK_BYTES = 4 << 10 };
+
+#define ROW(name, operation) [OPERATOR_##operation] = {name, #name}
+
+static const struct {
+    MPI_Op handle;
+    char name[12];
+} rows[OPERATOR_COUNT] = {
+    ROW(MPI_SUM, SUM),          ROW(MPI_PROD, PRODUCT),        ROW(MPI_MIN, MIN),
+    ROW(MPI_MAX, MAX),          ROW(MPI_LAND, LOGICAL_AND),    ROW(MPI_LOR, LOGICAL_OR),
+    ROW(MPI_LXOR, LOGICAL_XOR), ROW(MPI_BAND, BIT_AND),        ROW(MPI_BOR, BIT_OR),
+    ROW(MPI_BXOR, BIT_XOR),     ROW(MPI_MINLOC, MIN_LOCATION), ROW(MPI_MAXLOC, MAX_LOCATION),
+    ROW(MPI_REPLACE, REPLACE),  ROW(MPI_NO_OP, NONE),
+};
+
+__attribute__((constructor)) static void predefine_all(void)
+{
+    static Op ops[OPERATOR_COUNT];
+    for (Operator operation = 0; operation < OPERATOR_COUNT; operation++) {
+        ops[operation].operation = operation;
+        ops[operation].commutative = operation < OPERATOR_REPLACE;
+        object_predefine(&ops[operation].object, KIND_OP, HANDLE_VALUE(rows[operation].handle));
+    }
+}
+
+static bool is_users(const Op *op)
+{
+    return op->operation == OPERATOR_COUNT;
+}
+
+static void *shifted(const void *address, int64_t bytes)
+{
+    return (void *)((uintptr_t)address + (uintptr_t)bytes);
+}
+
+static void call_user(const Op *op, const Datatype *type, const void *in, void *inout,
+                      MPI_Count count)
+{
+    while (count) {
+        MPI_Count now = op->wide_function || count < INT_MAX ? count : INT_MAX;
+        MPI_Datatype handle = datatype_to_handle(type);
+        if (op->wide_function)
+            op->wide_function((void *)in, inout, &(MPI_Count){now}, &handle);
+        else
+            op->function((void *)in, inout, &(int){(int)now}, &handle);
+        if (!(count -= now))
+            break;
+        in = shifted(in, now * type->extent);
+        inout = shifted(inout, now * type->extent);
+    }
+}
+
+/* Room for `count` elements, padding included, since a function may assign whole structs. */
+static void *allocate_image(const Datatype *type, MPI_Count count, void **base)
+{
+    int64_t low, high;
+    layout_span(datatype_layout(type), count, &low, &high);
+    int64_t below = type->true_lb - type->lb;
+    int64_t above = type->lb + type->extent - (type->true_lb + type->true_extent);
+    low = (low - (below > 0 ? below : 0)) & -(int64_t) _Alignof(max_align_t);
+    void *image = allocate(high + (above > 0 ? above : 0) - low);
+    *base = shifted(image, -low);
+    return image;
+}
+
+static void reduce_images(const Op *op, const Datatype *type, char *out, const char *a,
+                          const char *b, MPI_Count count)
+{
+    const Layout *layout = datatype_layout(type);
+    MPI_Count step = llabs(type->extent);
+    MPI_Count batch = step >= type->true_extent && step < IMAGE_BYTES ? IMAGE_BYTES / step : 1;
+    void *in, *inout;
+    void *in_image = allocate_image(type, batch < count ? batch : count, &in);
+    void *inout_image = allocate_image(type, batch < count ? batch : count, &inout);
+    for (MPI_Count done = 0; done < count; done += batch) {
+        MPI_Count now = batch < count - done ? batch : count - done;
+        uint64_t offset = done * type->size, bytes = now * type->size;
+        layout_unpack(layout, in, 0, a + offset, bytes);
+        layout_unpack(layout, inout, 0, b + offset, bytes);
+        call_user(op, type, in, inout, now);
+        layout_pack(layout, inout, 0, out + offset, bytes);
+    }
+    free(in_image);
+    free(inout_image);
+}
+
+static void reduce_for_user(const Reducer *reducer, void *out, const void *a, const void *b,
+                            uint64_t bytes)
+{
+    const Datatype *type = reducer->type;
+    if (!bytes)
+        return;
+    MPI_Count count = (MPI_Count)bytes / type->size;
+    const void *in = shifted(a, -type->true_lb);
+    void *inout = shifted(out, -type->true_lb);
+    bool is_aligned = !(((uintptr_t)in | (uintptr_t)inout) % type->alignment);
+    if (out == a || !is_aligned || !layout_is_dense(datatype_layout(type))) {
+        reduce_images(reducer->operation, type, out, a, b, count);
+        return;
+    }
+    if (out != b)
+        memcpy(out, b, bytes);
+    call_user(reducer->operation, type, in, inout, count);
+}
+
+static COLD int refuse_type(const Op *op, const Datatype *type)
+{
+    const char *name = rows[op->operation].name;
+    if (!type->basic)
+        return fail(MPI_ERR_OP, "%s needs a datatype whose data all has one predefined type", name);
+    return fail(MPI_ERR_OP, "%s is not defined on %s", name, name_of(&type->basic->object));
+}
+
+static bool suits(const Op *op, const Datatype *type)
+{
+    return type->operations & 1 << op->operation || !type->size;
+}
+
+int op_reducer(Op *op, Datatype *type, Reducer *out)
+{
+    if (UNLIKELY(is_users(op))) {
+        *out = (Reducer){NULL, type->size ? type->size : 1, op->commutative, reduce_for_user, op,
+                         type};
+        return MPI_SUCCESS;
+    }
+    if (UNLIKELY(op->operation >= OPERATOR_REPLACE))
+        return fail(MPI_ERR_OP, "%s is only for windows", rows[op->operation].name);
+    if (UNLIKELY(!suits(op, type)))
+        return refuse_type(op, type);
+    *out =
+        (Reducer){.kernel = kernel_find(type->size ? op->operation : OPERATOR_NONE, type->element),
+                  .unit = element_sizes[type->element],
+                  .commutative = true};
+    return MPI_SUCCESS;
+}
+
+void op_retain_reducer(const Reducer *reducer)
+{
+    if (!reducer->call)
+        return;
+    object_retain(reducer->operation);
+    object_retain(reducer->type);
+}
+
+void op_release_reducer(const Reducer *reducer)
+{
+    if (!reducer->call)
+        return;
+    object_release(reducer->operation);
+    object_release(reducer->type);
+}
+
+int op_check_accumulate(const Op *op, const Datatype *type)
+{
+    if (UNLIKELY(is_users(op)))
+        return fail(MPI_ERR_OP, "a window takes only predefined operations");
+    return LIKELY(suits(op, type)) ? MPI_SUCCESS : refuse_type(op, type);
+}
+
+static void destroy(Object *object)
+{
+    free(object);
+}
+
+static int create(Op model, Op **op)
+{
+    if (!model.function && !model.wide_function)
+        return fail(MPI_ERR_ARG, "the function is NULL");
+    *op = allocate(sizeof **op);
+    **op = model;
+    (*op)->operation = OPERATOR_COUNT;
+    object_create(&(*op)->object, KIND_OP, destroy);
+    return MPI_SUCCESS;
+}
+
+int mpi_op_create(MPI_User_function *user_fn, int commute, Op **op)
+{
+    return create((Op){.commutative = commute, .function = user_fn}, op);
+}
+
+int mpi_op_create_c(MPI_User_function_c *user_fn, int commute, Op **op)
+{
+    return create((Op){.commutative = commute, .wide_function = user_fn}, op);
+}
+
+int mpi_op_free(Op **op)
+{
+    if (!is_users(*op))
+        return fail(MPI_ERR_OP, "%s cannot be freed", rows[(*op)->operation].name);
+    if ((*op)->freed)
+        return fail(MPI_ERR_OP, "the operation %#x was already freed", (*op)->object.handle);
+    (*op)->freed = true;
+    object_release(&(*op)->object);
+    *op = NULL;
+    return MPI_SUCCESS;
+}
+
+int mpi_op_commutative(Op *op, int *commute)
+{
+    *commute = op->commutative;
+    return MPI_SUCCESS;
+}
+
+static NOINLINE void reduce_in_chunks(const Reducer *reducer, Buffer in, Buffer inout)
+{
+    _Alignas(CACHE_LINE) char left[CHUNK_BYTES], right[CHUNK_BYTES];
+    uint64_t chunk = CHUNK_BYTES / reducer->unit * reducer->unit;
+    for (uint64_t offset = 0; offset < in.length; offset += chunk) {
+        uint64_t bytes = chunk < in.length - offset ? chunk : in.length - offset;
+        buffer_read(in, offset, left, bytes);
+        buffer_read(inout, offset, right, bytes);
+        reducer->kernel(right, left, right, bytes);
+        buffer_write(inout, offset, right, bytes);
+    }
+}
+
+int mpi_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count, Datatype *datatype, Op *op)
+{
+    Reducer reducer;
+    Buffer in, inout;
+    TRY(op_reducer(op, datatype, &reducer));
+    TRY(datatype_buffer(datatype, inbuf, count, &in));
+    TRY(datatype_buffer(datatype, inoutbuf, count, &inout));
+    if (inbuf == MPI_IN_PLACE || inoutbuf == MPI_IN_PLACE)
+        return fail(MPI_ERR_BUFFER, "MPI_IN_PLACE has no meaning here");
+    if (in.length && inbuf == inoutbuf)
+        return fail(MPI_ERR_BUFFER, "the two buffers are the same, %p", inbuf);
+    if (is_users(op))
+        call_user(op, datatype, inbuf, inoutbuf, count);
+    else if (in.layout)
+        reduce_in_chunks(&reducer, in, inout);
+    else
+        reducer.kernel(inout.base, in.base, inout.base, in.length);
+    return MPI_SUCCESS;
+}
