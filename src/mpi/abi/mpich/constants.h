@@ -459,10 +459,7 @@ typedef enum MPI_T_cb_safety {
 
 typedef enum MPI_T_source_order {
     MPI_T_SOURCE_ORDERED = 0,
-    MPI_T_SOURCE_UNORDERED = 1,
-    MPI_T_SOURCE_GET_INFO_T = 442,
-    MPI_T_SOURCE_GET_NUM_T = 443,
-    MPI_T_SOURCE_GET_TIMESTAMP_T = 444
+    MPI_T_SOURCE_UNORDERED = 1
 } MPI_T_source_order;
 
 /* Addresses that stand for a behaviour */
