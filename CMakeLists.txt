@@ -8,7 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/flags.cmake)
 include(cmake/libraries.cmake)
-include(cmake/tools.cmake OPTIONAL)
+include(cmake/tools.cmake)
 include(cmake/tests.cmake)
 
 install(DIRECTORY ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib ${PROJECT_BINARY_DIR}/include

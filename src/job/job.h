@@ -29,5 +29,5 @@ void job_lookup(int rank, const char *key, void *value, size_t length);
 /* Tells the launcher that this rank may now exit without harm to the others. */
 void job_leave(void);
 
-/* Ends every rank, and has the launcher exit with `status`. */
+/* Ends every rank, and has the launcher exit with `status`. The caller has told the user why. */
 _Noreturn void job_abort(int status);

@@ -1,0 +1,20 @@
+/* A lifeline is a pipe that only the launcher holds open for writing. When the launcher closes it
+ * or dies, however that happens, the kernel kills those who hang on it. No process has to watch.
+ */
+#pragma once
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+
+/* `owner` is a process, or a process group negated. Each opening of the pipe has one owner. */
+static inline bool lifeline_attach(int read_end, pid_t owner)
+{
+    return fcntl(read_end, F_SETOWN, owner) == 0 && fcntl(read_end, F_SETSIG, SIGKILL) == 0 &&
+           fcntl(read_end, F_SETFL, O_ASYNC) == 0;
+}
+
+static inline void lifeline_detach(int read_end)
+{
+    fcntl(read_end, F_SETFL, 0);
+}

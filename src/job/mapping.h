@@ -1,0 +1,20 @@
+/* Which host each rank is on, in PMI's notation: "(vector,(0,2,4),(2,1,3))" puts 4 ranks on each of
+ * 2 hosts from host 0, then 3 on host 2. The pattern repeats until the ranks run out.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    int first_host, hosts, ranks_each;
+} MappingBlock;
+
+typedef struct {
+    MappingBlock *blocks;
+    int64_t period; /* the ranks in all blocks */
+} Mapping;
+
+/* The caller frees `blocks`, whatever the result. */
+bool mapping_parse(const char *text, Mapping *mapping);
+int mapping_host_of(const Mapping *mapping, int rank);

@@ -1,0 +1,43 @@
+#!/bin/bash
+# Runs a compiler with the flags for Dunlin's headers and library. The build fills in the values
+# between at signs once for each of mpicc, mpicxx, mpicc_abi and mpicxx_abi. The rest is found from
+# where this file lies, so an installation can be moved.
+set -eu
+prefix=$(dirname "$(dirname "$(readlink -f "$0")")")
+own_choice=DUNLIN_@COMPILER_VARIABLE@ mpich_choice=MPICH_@COMPILER_VARIABLE@
+read -ra compiler <<< "${!own_choice:-${!mpich_choice:-@COMPILER@}}"
+compile_flags=("-I$prefix/@HEADERS@")
+link_flags=("-L$prefix/lib" "-Wl,-rpath,$prefix/lib" "-l@LIBRARY@")
+
+# Prints its arguments so that a shell would read them back unchanged.
+show() {
+    local word words=()
+    for word; do
+        [[ $word =~ ^[[:alnum:]_@%+=:,./-]+$ ]] || printf -v word %q "$word"
+        words+=("$word")
+    done
+    printf '%s\n' "${words[*]}"
+}
+
+action=exec links=true arguments=()
+for argument; do
+    case $argument in
+    -show | -showme | --showme | -link[-_]info) action=show ;;
+    -compile[-_]info) action=show links=false ;;
+    -showme:compile | --showme:compile | -show-compile-info) show "${compile_flags[@]}" && exit ;;
+    -showme:link | --showme:link | -show-link-info) show "${link_flags[@]}" && exit ;;
+    -showme:incdirs | --showme:incdirs) show "$prefix/@HEADERS@" && exit ;;
+    -showme:libdirs | --showme:libdirs) show "$prefix/lib" && exit ;;
+    -showme:version | --showme:version) echo "Dunlin @PROJECT_VERSION@" && exit ;;
+    -cc=* | -cxx=*) read -ra compiler <<< "${argument#*=}" ;;
+    -c | -S | -E | -M | -MM | -fsyntax-only) links=false arguments+=("$argument") ;;
+    *) arguments+=("$argument") ;;
+    esac
+done
+
+# With a library to link, the compiler would take `mpicc -v` or a bare `mpicc` for a request to link.
+if [[ $action == exec && ${arguments[*]:--v} == -v ]] || ! $links; then
+    link_flags=()
+fi
+"$action" "${compiler[@]}" "${compile_flags[@]}" ${arguments[@]+"${arguments[@]}"} \
+    ${link_flags[@]+"${link_flags[@]}"}

@@ -1,0 +1,36 @@
+/* Events are fetched one at a time, so a handler may free any watch that it has forgotten. */
+#include "events.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+#include "base/fatal.h"
+
+static int events = -1;
+
+void events_watch(int descriptor, Watch *watch)
+{
+    if (events < 0)
+        events = epoll_create1(EPOLL_CLOEXEC);
+    if (epoll_ctl(events, EPOLL_CTL_ADD, descriptor,
+                  &(struct epoll_event){EPOLLIN, {.ptr = watch}}))
+        fatal("mpiexec cannot watch a descriptor: %s", strerror(errno));
+}
+
+void events_forget(int descriptor)
+{
+    epoll_ctl(events, EPOLL_CTL_DEL, descriptor, NULL);
+}
+
+void events_handle_next(int64_t deadline)
+{
+    int64_t left = deadline - clock_now();
+    int timeout = left > 0 ? (int)(left / MILLISECOND) + 1 : 0;
+    struct epoll_event event;
+    if (epoll_wait(events, &event, 1, deadline ? timeout : -1) == 1) {
+        Watch *watch = event.data.ptr;
+        watch->on_readable(watch);
+    }
+}

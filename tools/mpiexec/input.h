@@ -1,0 +1,5 @@
+/* Standard input belongs to rank 0. */
+#pragma once
+
+/* Returns the descriptor that becomes rank 0's standard input, which the caller closes. */
+int input_connect(void);

@@ -1,0 +1,314 @@
+/* A flag may have one dash or two, and its value may follow an equals sign. Flags end at the first
+ * word without a dash, which is the program.
+ */
+#include "options.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fatal.h"
+
+const char options_help[] =
+    "Usage: mpiexec [FLAG...] PROGRAM [ARGUMENT...] [: [FLAG...] PROGRAM [ARGUMENT...]]...\n"
+    "\n"
+    "For one program:\n"
+    "  -n, -np COUNT        start COUNT ranks (default 1)\n"
+    "  -env NAME VALUE      set a variable; NAME=VALUE works too\n"
+    "  -wdir FOLDER         run in FOLDER\n"
+    "  -path FOLDERS        look for the program there before PATH\n"
+    "For the whole job:\n"
+    "  -genv NAME VALUE     set a variable; so does -x NAME=VALUE\n"
+    "  -bind-to PART[:N]    bind each rank to one PART, or N, or `none`\n"
+    "  --map-by PART[:PE=N] deal the ranks out to each PART in turn, with N cores each\n"
+    "  --map-by ppr:N:PART  put N ranks on each PART\n"
+    "  --use-hwthread-cpus  count hardware threads as cores\n"
+    "  --report-bindings    print each rank's processors\n"
+    "  -l, --tag-output     start each line of output with its rank\n"
+    "  --no-redirect        leave programs on the MPI library that they were linked to\n"
+    "  -h, --help, --version\n"
+    "\n"
+    "A PART is hwthread, core, l2cache, l3cache, numa, socket or node. By default each rank gets "
+    "an\n"
+    "equal share of the cores, and ranks that outnumber the cores are not bound.\n";
+
+enum { MOST_RANKS = 1 << 20 };
+
+typedef struct {
+    Options *options;
+    Program *program;
+    char **next;
+    const char *flag;     /* as typed */
+    const char *attached; /* the value after its equals sign, until that is taken */
+    Problem *problem;
+} Parser;
+
+/* Whether the first `length` letters of `word` are one of the space-separated `names`. */
+static bool is_one_of(const char *word, size_t length, const char *names)
+{
+    for (size_t span; (span = strcspn(names, " ")); names += span + (names[span] == ' '))
+        if (span == length && strncasecmp(word, names, length) == 0)
+            return true;
+    return false;
+}
+
+static bool take_value(Parser *parser, const char **value)
+{
+    *value = parser->attached ? parser->attached : *parser->next;
+    if (!*value) {
+        refuse(parser->problem, STATUS_USAGE, "%s needs a value", parser->flag);
+        return false;
+    }
+    parser->next += !parser->attached;
+    parser->attached = NULL;
+    return true;
+}
+
+/* Reads a positive number that ends at a colon or with the text. */
+static bool read_count(const char *text, int *count)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+    *count = (int)number;
+    return number >= 1 && number <= MOST_RANKS && (*end == '\0' || *end == ':');
+}
+
+static bool parse_ranks(Parser *parser, const char *value)
+{
+    if (read_count(value, &parser->program->ranks) && !strchr(value, ':'))
+        return true;
+    return refuse(parser->problem, STATUS_USAGE, "%s needs a number from 1 to %d, not \"%s\"",
+                  parser->flag, MOST_RANKS, value);
+}
+
+static bool parse_variable(Parser *parser, const char *name, Environment *environment)
+{
+    const char *value;
+    if (*name == '\0' || *name == '=')
+        return refuse(parser->problem, STATUS_USAGE, "%s needs a variable's name, not \"%s\"",
+                      parser->flag, name);
+    if (strchr(name, '='))
+        environment_set(environment, "%s", name);
+    else if (take_value(parser, &value))
+        environment_set(environment, "%s=%s", name, value);
+    else
+        return false;
+    return true;
+}
+
+static bool parse_own_variable(Parser *parser, const char *name)
+{
+    return parse_variable(parser, name, &parser->program->environment);
+}
+
+static bool parse_shared_variable(Parser *parser, const char *name)
+{
+    return parse_variable(parser, name, &parser->options->environment);
+}
+
+/* A bare name asks to pass a variable on, as all are anyway. */
+static bool parse_export(Parser *parser, const char *name)
+{
+    return !strchr(name, '=') || parse_shared_variable(parser, name);
+}
+
+static bool parse_folder(Parser *parser, const char *folder)
+{
+    parser->program->folder = folder;
+    return true;
+}
+
+static bool parse_search_path(Parser *parser, const char *folders)
+{
+    parser->program->search_path = folders;
+    return true;
+}
+
+/* Takes "HOST[:SLOTS],...". */
+static bool parse_hosts(Parser *parser, const char *hosts)
+{
+    char name[HOST_NAME_MAX + 1] = "";
+    gethostname(name, sizeof name - 1);
+    for (const char *host = hosts; host; host = strchr(host, ',') ? strchr(host, ',') + 1 : NULL) {
+        size_t length = strcspn(host, ":,");
+        if (!is_one_of(host, length, "localhost 127.0.0.1") && !is_one_of(host, length, name))
+            return refuse(parser->problem, STATUS_USAGE,
+                          "cannot start ranks on \"%.*s\": mpiexec runs on this host (%s) only",
+                          (int)length, host, name);
+    }
+    return true;
+}
+
+static const char *next_field(const char *text)
+{
+    const char *colon = strchr(text, ':');
+    return colon ? colon + 1 : NULL;
+}
+
+static bool field_is(const char *text, const char *names)
+{
+    return is_one_of(text, strcspn(text, ":"), names);
+}
+
+static Level read_level(const char *text)
+{
+    static const char *const names[LEVEL_COUNT] = {
+        [LEVEL_THREAD] = "hwthread",
+        [LEVEL_CORE] = "core l1cache",
+        [LEVEL_L2] = "l2cache",
+        [LEVEL_L3] = "l3cache",
+        [LEVEL_NUMA] = "numa",
+        [LEVEL_PACKAGE] = "socket package",
+        [LEVEL_HOST] = "none node slot board machine",
+    };
+    for (Level level = LEVEL_THREAD; text && level < LEVEL_COUNT; level++)
+        if (field_is(text, names[level]))
+            return level;
+    return LEVEL_UNSET;
+}
+
+/* Takes "PART[:MODIFIER]...". Some modifiers only permit what needs no permission here. */
+static bool parse_part(Parser *parser, const char *value, const char *text, Level *level)
+{
+    Policy *policy = &parser->options->policy;
+    bool is_valid = (*level = read_level(text)) != LEVEL_UNSET;
+    while (is_valid && (text = next_field(text))) {
+        if (field_is(text, "hwtcpus"))
+            policy->threads_are_cores = true;
+        else if (!field_is(text, "oversubscribe overload-allowed if-supported span corecpus"))
+            is_valid = read_count(strncasecmp(text, "pe=", 3) ? text : text + 3, &policy->width);
+    }
+    return is_valid ||
+           refuse(parser->problem, STATUS_USAGE,
+                  "%s cannot take \"%s\"; try none, hwthread, core, l2cache, l3cache, numa or "
+                  "socket, or see --help",
+                  parser->flag, value);
+}
+
+static bool parse_binding(Parser *parser, const char *value)
+{
+    return parse_part(parser, value, value, &parser->options->policy.bind_to);
+}
+
+static bool parse_mapping(Parser *parser, const char *value)
+{
+    Policy *policy = &parser->options->policy;
+    const char *part = value;
+    if (field_is(value, "ppr")) {
+        const char *count = next_field(value);
+        part = count && read_count(count, &policy->ranks_per_part) ? next_field(count) : NULL;
+    }
+    char on_host[64];
+    if (*value == ':') {
+        snprintf(on_host, sizeof on_host, "node%s", value);
+        part = on_host;
+    }
+    if (!parse_part(parser, value, part, &policy->map_by))
+        return false;
+    policy->threads_are_cores |= policy->map_by == LEVEL_THREAD;
+    /* A rank of several cores starts where the one before it ends. */
+    if (policy->width && policy->map_by <= LEVEL_CORE && !policy->ranks_per_part)
+        policy->map_by = LEVEL_HOST;
+    return true;
+}
+
+static bool *find_switch(Options *options, const char *name, size_t length)
+{
+    static bool changes_nothing;
+    const struct {
+        const char *names;
+        bool *value;
+    } switches[] = {
+        {"l prepend-rank tag-output", &options->label_output},
+        {"report-bindings", &options->report_bindings},
+        {"use-hwthread-cpus", &options->policy.threads_are_cores},
+        {"no-redirect", &options->keep_library},
+        {"h help", &options->wants_help},
+        {"v version", &options->wants_version},
+        {"oversubscribe allow-run-as-root genvall envall", &changes_nothing},
+    };
+    for (size_t i = 0; i < COUNT_OF(switches); i++)
+        if (is_one_of(name, length, switches[i].names))
+            return switches[i].value;
+    return NULL;
+}
+
+static bool parse_flag(Parser *parser)
+{
+    static const struct {
+        const char *names;
+        bool (*parse)(Parser *parser, const char *value);
+    } flags[] = {
+        {"n np c", parse_ranks},     {"env", parse_own_variable}, {"genv", parse_shared_variable},
+        {"x", parse_export},         {"wdir wd", parse_folder},   {"path", parse_search_path},
+        {"host hosts", parse_hosts}, {"bind-to", parse_binding},  {"map-by", parse_mapping},
+    };
+    parser->flag = *parser->next++;
+    const char *name = parser->flag + (parser->flag[1] == '-' ? 2 : 1), *value;
+    /* Open MPI's -H is not -h, nor its -N -n. */
+    if (strcmp(name, "H") == 0)
+        name = "host";
+    size_t length = strcmp(name, "N") == 0 ? 0 : strcspn(name, "=");
+    parser->attached = name[length] == '=' ? name + length + 1 : NULL;
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (is_one_of(name, length, flags[i].names))
+            return take_value(parser, &value) && flags[i].parse(parser, value);
+    bool *chosen = find_switch(parser->options, name, length);
+    if (!chosen || parser->attached)
+        return refuse(parser->problem, STATUS_USAGE, "unknown flag %s; see mpiexec --help",
+                      parser->flag);
+    return *chosen = true;
+}
+
+static bool word_is(const char *word, const char *expected)
+{
+    return word && strcmp(word, expected) == 0;
+}
+
+/* Stops at the colon that ends the program, if there is one. */
+static bool parse_program(Parser *parser)
+{
+    Options *options = parser->options;
+    options->programs =
+        reallocate(options->programs, (size_t)options->program_count + 1, sizeof(Program));
+    parser->program = &options->programs[options->program_count++];
+    *parser->program = (Program){0};
+    while (*parser->next && **parser->next == '-' && !word_is(*parser->next, "--"))
+        if (!parse_flag(parser))
+            return false;
+    parser->next += word_is(*parser->next, "--");
+    parser->program->arguments = parser->next;
+    while (*parser->next && !word_is(*parser->next, ":"))
+        parser->next++;
+    if (parser->next == parser->program->arguments && !options->wants_help &&
+        !options->wants_version)
+        return refuse(parser->problem, STATUS_USAGE, "no program to run; see mpiexec --help");
+    return true;
+}
+
+bool options_parse(Options *options, char **words, Problem *problem)
+{
+    *options = (Options){0};
+    for (Parser parser = {options, .next = words, .problem = problem};; *parser.next++ = NULL) {
+        if (!parse_program(&parser))
+            return false;
+        Program *program = parser.program;
+        bool fills_host = options->policy.ranks_per_part && options->program_count == 1;
+        if (!program->ranks)
+            program->ranks = fills_host ? placement_capacity(&options->policy) : 1;
+        if (program->ranks > MOST_RANKS - options->ranks)
+            return refuse(problem, STATUS_USAGE, "a job has at most %d ranks", MOST_RANKS);
+        options->ranks += program->ranks;
+        if (!*parser.next)
+            return true;
+    }
+}
+
+void options_clear(Options *options)
+{
+    for (int i = 0; i < options->program_count; i++)
+        environment_clear(&options->programs[i].environment);
+    environment_clear(&options->environment);
+    free(options->programs);
+}

@@ -1,0 +1,282 @@
+/* A failed job ends in steps, all within a second: a moment in which the other ranks can print
+ * their own last words, then SIGTERM, then SIGKILL. The message comes after all their output.
+ *
+ * A signal to mpiexec is passed on. Ranks that handle a request to stop may take their time, say to
+ * write a checkpoint, until it is repeated.
+ */
+#include "supervisor.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fatal.h"
+#include "output.h"
+#include "server.h"
+
+enum { LAST_WORDS = 100 * MILLISECOND, GRACE = 400 * MILLISECOND };
+
+typedef enum {
+    RUNNING,
+    ASKED_TO_STOP,   /* a signal was passed on, and the ranks have until the deadline to react */
+    HANDLING_SIGNAL, /* they have, and go on */
+    FAILED,
+    TERMINATING,
+    KILLING,
+} Phase;
+
+static Phase phase;
+static int64_t deadline;
+static int signals, stop_signal;
+static bool has_outcome, is_delivered;
+static Problem outcome;
+
+static void enter(Phase next, int64_t duration)
+{
+    phase = next;
+    deadline = duration ? clock_now() + duration : 0;
+}
+
+static void signal_all(int signal)
+{
+    LIST_FOR_EACH (node, &worlds)
+        world_signal(WORLD_OF(node), signal);
+}
+
+void supervisor_fail_quietly(int status)
+{
+    if (!has_outcome)
+        outcome.status = status;
+    has_outcome = true;
+    if (phase < FAILED)
+        enter(FAILED, LAST_WORDS);
+}
+
+static void describe(const Rank *rank, const char *what)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    snprintf(outcome.text, sizeof outcome.text, "rank %s on %s %s", rank_name(rank), host, what);
+}
+
+void supervisor_fail(const Rank *rank, int status, const char *format, ...)
+{
+    char what[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(what, sizeof what, format, arguments);
+    va_end(arguments);
+    if (!has_outcome)
+        describe(rank, what);
+    supervisor_fail_quietly(status);
+}
+
+static void judge_signal(const Rank *rank, int signal)
+{
+    /* As in a shell, a reader that has seen enough needs no message. */
+    if (signal == SIGPIPE && output_has_lost_reader())
+        supervisor_fail_quietly(STATUS_SIGNAL + signal);
+    else
+        supervisor_fail(rank, STATUS_SIGNAL + signal, "was killed by signal %d (%s)%s", signal,
+                        strsignal(signal), signal == stop_signal ? ", sent to mpiexec" : "");
+}
+
+static void judge_exit(const Rank *rank, int status)
+{
+    if (rank->stage == RANK_JOINED) {
+        supervisor_fail(rank, status ? status : EXIT_FAILURE,
+                        "exited with status %d without calling MPI_Finalize", status);
+    } else if (status && rank->stage == RANK_STARTED && !stop_signal) {
+        supervisor_fail(rank, status, "exited with status %d", status);
+    } else if (status && !has_outcome && !outcome.status) {
+        /* Nobody depends on this rank any more, so the others may finish. */
+        char what[64];
+        snprintf(what, sizeof what, "exited with status %d", status);
+        describe(rank, what);
+        outcome.status = status;
+    }
+}
+
+static Rank *find_rank(pid_t process)
+{
+    LIST_FOR_EACH (node, &worlds) {
+        World *world = WORLD_OF(node);
+        for (Rank *rank = world->ranks; rank < world->ranks + world->size; rank++)
+            if (rank->process == process)
+                return rank;
+    }
+    return NULL;
+}
+
+static void reap_ranks(void)
+{
+    int status;
+    for (pid_t process; (process = waitpid(-1, &status, WNOHANG)) > 0;) {
+        Rank *rank = find_rank(process);
+        if (!rank)
+            continue;
+        World *world = rank->world;
+        rank->process = 0;
+        world->running--;
+        server_disconnect(rank);
+        if (WIFSIGNALED(status))
+            judge_signal(rank, WTERMSIG(status));
+        else
+            judge_exit(rank, WEXITSTATUS(status));
+        server_check_barrier(world);
+        if (!world->running)
+            world_end(world, phase != RUNNING);
+    }
+}
+
+static bool ignores(pid_t process, int signal)
+{
+    char path[64], line[256];
+    unsigned long long ignored = 0;
+    snprintf(path, sizeof path, "/proc/%d/status", process);
+    FILE *file = fopen(path, "re");
+    while (file && fgets(line, sizeof line, file) && sscanf(line, "SigIgn: %llx", &ignored) != 1)
+        continue;
+    if (file)
+        fclose(file);
+    return ignored >> (signal - 1) & 1;
+}
+
+static void kill_for_signal(void)
+{
+    if (!has_outcome)
+        refuse(&outcome, STATUS_SIGNAL + stop_signal, "killed the ranks after signal %d (%s)",
+               stop_signal, strsignal(stop_signal));
+    has_outcome = true;
+    signal_all(SIGKILL);
+    enter(KILLING, GRACE);
+}
+
+static void check_reaction(void)
+{
+    LIST_FOR_EACH (node, &worlds) {
+        const World *world = WORLD_OF(node);
+        for (const Rank *rank = world->ranks; rank < world->ranks + world->size; rank++) {
+            if (rank->process && ignores(rank->process, stop_signal)) {
+                kill_for_signal();
+                return;
+            }
+        }
+    }
+    enter(HANDLING_SIGNAL, 0);
+    if (isatty(STDERR_FILENO))
+        fprintf(stderr, "mpiexec: the ranks are handling the signal; repeat it to kill them\n");
+}
+
+static void pass_deadline(void)
+{
+    if (phase == ASKED_TO_STOP) {
+        check_reaction();
+    } else if (phase == FAILED) {
+        signal_all(SIGTERM);
+        enter(TERMINATING, GRACE);
+    } else {
+        signal_all(SIGKILL);
+        enter(KILLING, 0);
+    }
+}
+
+static void handle_stop_request(int signal)
+{
+    stop_signal = signal;
+    if (phase == RUNNING) {
+        signal_all(signal);
+        enter(ASKED_TO_STOP, GRACE);
+    } else if (phase == HANDLING_SIGNAL) {
+        kill_for_signal();
+    }
+}
+
+static void handle_signal(Watch *watch)
+{
+    (void)watch;
+    struct signalfd_siginfo received;
+    if (read(signals, &received, sizeof received) != sizeof received)
+        return;
+    int signal = (int)received.ssi_signo;
+    if (signal == SIGCHLD)
+        reap_ranks();
+    else if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT)
+        handle_stop_request(signal);
+    else
+        signal_all(signal);
+    if (signal == SIGTSTP)
+        raise(SIGSTOP);
+}
+
+void supervisor_prepare(void)
+{
+    static const int passed_on[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
+                                    SIGUSR2, SIGALRM, SIGTSTP, SIGCONT};
+    static Watch watch = {handle_signal};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++) {
+        struct sigaction action; /* what nohup has set to be ignored stays so */
+        if (sigaction(passed_on[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&set, passed_on[i]);
+    }
+    signal(SIGCHLD, SIG_DFL);
+    sigaddset(&set, SIGCHLD);
+    signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    events_watch(signals, &watch);
+    sigaddset(&set, SIGPIPE);
+    sigaddset(&set, SIGTTIN);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+static int delivery_bell;
+
+static void note_delivery(Watch *watch)
+{
+    (void)watch;
+    is_delivered = eventfd_read(delivery_bell, &(eventfd_t){0}) == 0;
+}
+
+/* After a request to stop, a reader that takes no more output cannot keep mpiexec alive. */
+static void await_output(void)
+{
+    static Watch watch = {note_delivery};
+    delivery_bell = output_finish(phase != RUNNING);
+    events_watch(delivery_bell, &watch);
+    while (!is_delivered && !stop_signal)
+        events_handle_next(0);
+    for (int64_t limit = clock_now() + GRACE; !is_delivered && clock_now() < limit;)
+        events_handle_next(limit);
+    if (is_delivered && output_error())
+        refuse(&outcome, EXIT_FAILURE, "cannot write the ranks' output: %s",
+               strerror(output_error()));
+    else if (!is_delivered && !outcome.status)
+        outcome.status = STATUS_SIGNAL + stop_signal;
+}
+
+int supervisor_run(void)
+{
+    while (!list_is_empty(&worlds)) {
+        events_handle_next(deadline);
+        if (deadline && clock_now() >= deadline)
+            pass_deadline();
+    }
+    await_output();
+    if (*outcome.text && is_delivered)
+        fprintf(stderr, "%smpiexec: %s\n", output_is_mid_line() ? "\n" : "", outcome.text);
+    /* A shell leaves a loop only if the command itself died of the interrupt. */
+    if (stop_signal == SIGINT && outcome.status == STATUS_SIGNAL + SIGINT) {
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        raise(SIGINT);
+    }
+    return outcome.status;
+}

@@ -1,0 +1,58 @@
+/* A world is the ranks that one command line starts on this host: mpiexec's own, or a spawn's. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/list.h"
+#include "events.h"
+#include "job/table.h"
+#include "job/wire.h"
+#include "options.h"
+
+typedef struct World World;
+
+typedef enum { RANK_STARTED, RANK_JOINED, RANK_FINALIZED } RankStage;
+
+typedef struct {
+    World *world;
+    int number, program;
+    pid_t process; /* 0 once it has ended */
+    RankStage stage;
+    bool is_in_barrier;
+    Wire wire;
+    Watch watch;
+} Rank;
+
+struct World {
+    List link;
+    int number;    /* 0 for the first, and counting up for spawned ones */
+    char name[48]; /* of its table and its door: mpiexec's process number, then random digits */
+    Rank *ranks;
+    int size, running, in_barrier;
+    bool is_crowded;
+    Table table;
+    pid_t group;     /* the process group of all its ranks */
+    int lifeline[2]; /* job/lifeline.h; the ranks inherit the end to read */
+    int door;        /* listens for ranks whose inherited socket was closed */
+    Watch door_watch;
+};
+
+/* Those with a rank that has not ended. */
+extern List worlds;
+
+#define WORLD_OF(node) CONTAINER_OF(node, World, link)
+
+/* Records what ranks inherit, before mpiexec changes its own environment, signals and limits. */
+void world_prepare(void);
+
+/* Starts every rank, or none. */
+bool world_start(const Options *options, Problem *problem);
+
+/* Reaches the ranks' children too. */
+void world_signal(const World *world, int signal);
+
+/* Frees a world whose ranks have all ended. What they left running is killed if `kill_rest`. */
+void world_end(World *world, bool kill_rest);
+
+/* "3", or "2.3" in the second spawned world. The text is valid until the next call. */
+const char *rank_name(const Rank *rank);
