@@ -22,7 +22,7 @@ void team_free(Team *team);
 typedef enum {
     COLL_OK,
     COLL_TRUNCATED, /* more was sent to this member than it had room for */
-    COLL_SHORT,     /* a broadcast brought less than it expected */
+    COLL_SHORT,     /* a broadcast or a reduction brought less than it expected */
     COLL_NO_MEMORY,
 } CollResult;
 

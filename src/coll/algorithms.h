@@ -1,0 +1,87 @@
+/* The algorithms. Each adds one member's steps to a schedule, and is right for any team and any
+ * collective of its kind, unless it says otherwise. Their results are the same bit for bit.
+ */
+#pragma once
+
+#include "coll/schedule.h"
+
+typedef void Algorithm(Schedule *schedule, const Collective *collective);
+
+/* Adds the steps of the algorithm that suits. The choice rests on what all members agree on. */
+Algorithm schedule_collective;
+
+/* The same for a collective among some members only. `ranks` lists them, this one at `index`. */
+void schedule_among(Schedule *schedule, const Collective *collective, PeerMap ranks, int index);
+
+/* Adds those of a given one, with the packing that a reduction of noncontiguous data needs. */
+void schedule_algorithm(Schedule *schedule, const Collective *collective, Algorithm *algorithm);
+
+/* rooted.c */
+Algorithm bcast_tree;
+Algorithm bcast_scattered; /* the others each get a share, and gather the rest from each other */
+Algorithm gather_direct, scatter_direct;
+Algorithm gather_tree, scatter_tree; /* not for varying blocks */
+
+/* exchange.c */
+Algorithm barrier_dissemination, barrier_central;
+Algorithm allgather_direct, allgather_ring, allgather_bruck;
+Algorithm allgather_central; /* not for varying blocks */
+Algorithm alltoall_direct;
+Algorithm alltoall_bruck; /* not for varying blocks */
+Algorithm neighbours_direct;
+
+/* reduce.c */
+Algorithm reduce_tree, reduce_direct, reduce_sliced;
+Algorithm allreduce_doubling, allreduce_halving, allreduce_central, allreduce_sliced;
+Algorithm reduce_scatter_sliced, reduce_scatter_central;
+Algorithm scan_doubling; /* exclusive too */
+
+/* sides.c: any collective of a team with two sides */
+Algorithm between_sides;
+
+/* Steps for the algorithms that are made of others. */
+
+static inline void schedule_bcast(Schedule *schedule, Buffer buffer, int root)
+{
+    schedule_collective(schedule,
+                        &(Collective){.kind = COLL_BCAST, .root = root, .receive.first = buffer});
+}
+
+/* Reduces all that `collective` sends into `result` on rank 0. */
+void schedule_reduce_to_first(Schedule *schedule, const Collective *collective, Buffer result);
+
+/* Hands each member its share of a reduce-scatter from `whole` on rank 0. */
+void schedule_scatter_shares(Schedule *schedule, const Collective *collective, Buffer whole);
+
+/* The length of a block, where blocks do not vary. A member may know only one side of it. */
+static inline uint64_t block_length(const Collective *collective, int rank)
+{
+    bool by_send;
+    switch (collective->kind) {
+    case COLL_GATHER:
+        by_send = rank != collective->root;
+        break;
+    case COLL_SCATTER:
+        by_send = rank == collective->root;
+        break;
+    default:
+        by_send = collective->kind == COLL_REDUCE || collective->kind == COLL_EXSCAN;
+    }
+    return (by_send ? collective->send : collective->receive).first.length;
+}
+
+/* Programs do get away with blocks that are shorter than their places, so that is let pass. */
+static inline CollResult judge_length(const Collective *collective, uint64_t sent, uint64_t expected)
+{
+    if (sent > expected)
+        return COLL_TRUNCATED;
+    bool must_fill = collective->kind == COLL_BCAST || collective->reducer;
+    return sent < expected && must_fill ? COLL_SHORT : COLL_OK;
+}
+
+/* The rank `distance` places on in a ring, where the distance is within one turn either way. */
+static inline int ring_rank(const Shape *shape, int rank, int distance)
+{
+    int64_t place = (int64_t)rank + distance;
+    return (int)(place < 0 ? place + shape->size : place >= shape->size ? place - shape->size : place);
+}

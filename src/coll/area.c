@@ -1,0 +1,113 @@
+/* Makes and ends areas. The first member creates the memory, and the last to leave gives it back. */
+#include "coll/area.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/fatal.h"
+#include "coll/fold.h"
+
+enum {
+    MOST_AREAS = 16,
+    LEAST_SLOT = 32 << 10,
+    MOST_SLOT = 128 << 10,
+    SLOT_FOR_EACH_MEMBER = 512,
+    SLOT_ALIGNMENT = 4096,
+    /* Leaves that fold in one level. Each level is a wait, which on crowded cores is a turn. */
+    RADIX = 8,
+    CROWDED_RADIX = 256,
+};
+
+_Static_assert(RADIX *RADIX *RADIX *RADIX >= AREA_MOST_MEMBERS, "AREA_MOST_LEVELS are enough");
+
+static int open_areas;
+
+Area *area_open(Endpoint *endpoint, PeerMap members, int rank, SharedName *name)
+{
+    if (open_areas == MOST_AREAS || members.size > AREA_MOST_MEMBERS)
+        return NULL;
+    uint64_t size = members.size;
+    uint64_t slot = ROUND_UP(size * SLOT_FOR_EACH_MEMBER, SLOT_ALIGNMENT);
+    slot = smaller(larger(slot, LEAST_SLOT), MOST_SLOT);
+    uint64_t head = ROUND_UP(sizeof(Board) + size * sizeof(Seat), SLOT_ALIGNMENT);
+    char *memory = rank ? shared_attach(name) : shared_create(head + size * AREA_DEPTH * slot, name);
+    if (!memory)
+        return NULL;
+    Area *area = allocate(sizeof *area);
+    /* Stamps start out as zero, so rounds start at one. */
+    *area = (Area){.endpoint = endpoint, .members = members, .rank = rank, .size = members.size,
+                   .board = (Board *)memory, .slots = memory + head, .slot_length = slot,
+                   .round = 1, .floor = 1, .name = *name};
+    list_init(&area->plans);
+    open_areas++;
+    return area;
+}
+
+/* The first level folds the members of `radix` adjacent leaves. Each later one folds as many such
+ * results, and takes each from another member, so that no line has more than 2 * radix readers. */
+static Level make_level(const Area *area, int span, int radix)
+{
+    int size = area->size, leaf = fold_leaf_of(size, area->rank);
+    int leaves = (int)smaller(radix, fold_leaves(size) / span);
+    int own = leaf / span % leaves, first_leaf = leaf - own * span;
+    int first = fold_first(size, first_leaf);
+    Level level = {.count = leaves, .own = own};
+    if (span == 1)
+        level = (Level){.count = fold_first(size, first_leaf + leaves) - first, .own = area->rank - first};
+    level.ranks = allocate(level.count * sizeof *level.ranks);
+    for (int index = 0; index < level.count; index++)
+        level.ranks[index] = span == 1 ? first + index : fold_first(size, first_leaf + index * span);
+    return level;
+}
+
+void area_furnish(Area *area, bool crowded)
+{
+    area->crowded = crowded;
+    int radix = crowded ? CROWDED_RADIX : RADIX, leaves = fold_leaves(area->size);
+    for (int span = 1; span < leaves; span *= radix)
+        area->levels[area->level_count++] = make_level(area, span, radix);
+    area->operands = allocate(area->size * sizeof *area->operands);
+    /* A partial result, and two operands for each storey of the tree. */
+    area->spare = allocate((2 * __builtin_ctz((unsigned)leaves) + 3) * area->slot_length);
+}
+
+void area_close(Area *area)
+{
+    /* Pairs with itself: the last to leave does so after all reads of the others. An area that was
+     * never furnished has no pages. */
+    if (area->level_count &&
+        atomic_fetch_add_explicit(&area->board->left, 1, memory_order_acq_rel) == area->size - 1)
+        madvise(area->board, area->name.length, MADV_REMOVE);
+    shared_detach(area->board, &area->name);
+    for (int level = 0; level < area->level_count; level++)
+        free(area->levels[level].ranks);
+    free(area->operands);
+    free(area->spare);
+    free(area);
+    open_areas--;
+}
+
+/* Looks how far the others are. While they are too far behind, they know to wake this member. */
+bool area_await_room(Area *area, uint64_t round)
+{
+    uint64_t floor = round;
+    for (int rank = 0; rank < area->size && floor > area->floor; rank++) {
+        /* Pairs with the release in area_finish. */
+        floor = smaller(floor, atomic_load_explicit(&area->board->seats[rank].finished, memory_order_acquire));
+    }
+    area->floor = larger(area->floor, floor);
+    bool stalled = round - area->floor >= AREA_DEPTH;
+    if (stalled != area->stalled) {
+        /* Read as a hint in area_finish. */
+        atomic_fetch_add_explicit(&area->board->stalled, stalled ? 1 : -1, memory_order_relaxed);
+        area->stalled = stalled;
+    }
+    return !stalled;
+}
+
+void area_wake(const Area *area, int first, int end)
+{
+    for (int rank = first; rank < end; rank++)
+        if (rank != area->rank)
+            core_wake(area->endpoint, peer_map_at(&area->members, rank));
+}

@@ -1,0 +1,176 @@
+/* An area is shared memory in which the members of one team on one host meet, with no matching.
+ *
+ * Time passes in rounds, which all members count alike. In a round a member may post once: it writes
+ * a cell of its own, which holds a short payload or names one of its slots, and others read that in
+ * place. Each member shows how many rounds it has finished with, and a cell or a slot is written
+ * again only after all have finished with it. So a member runs at most AREA_DEPTH rounds ahead.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "coll/schedule.h"
+#include "memory/shared.h"
+
+enum {
+    AREA_DEPTH = 8, /* cells and slots of each member */
+    AREA_MOST_MEMBERS = 1024,
+    AREA_MOST_LEVELS = 4,
+    CELL_PAYLOAD = 56,
+    PAIR_PAYLOAD = 8,
+};
+
+/* A stamp holds the round, a phase that the poster may advance once, and in its low byte either
+ * the length of a short post or STAMP_IN_SLOT and a slot's index; the length is then the payload. */
+enum { STAMP_IN_SLOT = 128, STAMP_PHASE = 256, STAMP_ROUND = 512 };
+
+typedef struct {
+    _Alignas(CACHE_LINE) char payload[CELL_PAYLOAD];
+    _Atomic uint64_t stamp;
+} Cell;
+
+/* Two members have these too, side by side: a line that goes to and fro with both their posts is
+ * quicker than a line for each direction. */
+typedef struct {
+    char payload[PAIR_PAYLOAD];
+    _Atomic uint64_t stamp;
+} PairCell;
+
+typedef struct {
+    Cell cells[AREA_DEPTH];
+    _Alignas(CACHE_PAIR) _Atomic uint64_t finished;
+} Seat;
+
+typedef struct {
+    atomic_int stalled; /* how many members wait for others to finish a round */
+    atomic_int left;    /* how many have closed the area */
+    _Alignas(CACHE_PAIR) PairCell pair[AREA_DEPTH][2];
+    Seat seats[];
+} Board;
+
+/* The members whose operands this one folds in one level of the tree, in order. */
+typedef struct {
+    int count, own; /* `own` is the index of the operand that this member has itself */
+    int *ranks;
+} Level;
+
+/* One member's view. */
+typedef struct {
+    Endpoint *endpoint;
+    PeerMap members;
+    int rank, size;
+    bool crowded, stalled;
+    Board *board;
+    char *slots;
+    uint64_t slot_length;
+    uint64_t round;                   /* the first that no collective has taken */
+    uint64_t floor;                   /* all members are known to have finished the rounds before */
+    uint64_t slot_ends[AREA_DEPTH];   /* the floor at which each own slot is free */
+    int level_count;
+    Level levels[AREA_MOST_LEVELS];
+    const void **operands;            /* room for one from each member */
+    char *spare;                      /* private room for partial results */
+    List plans;                       /* started and not ended, oldest first */
+    SharedName name;
+} Area;
+
+/* The first member passes a zeroed `name`, and the others what that became. Returns NULL if there
+ * is no memory, or if this process has as many areas as it may. */
+Area *area_open(Endpoint *endpoint, PeerMap members, int rank, SharedName *name);
+
+/* Makes it usable, once all members have it. */
+void area_furnish(Area *area, bool crowded);
+void area_close(Area *area);
+
+/* A post, as its writer or a reader sees it. */
+typedef struct {
+    char *bytes;
+    uint64_t length; /* as the writer declared it */
+    _Atomic uint64_t *stamp;
+    uint64_t stamped;
+} Post;
+
+bool area_await_room(Area *area, uint64_t round);
+void area_wake(const Area *area, int first, int end);
+
+static inline char *area_slot(const Area *area, int rank, uint64_t index)
+{
+    return area->slots + ((uint64_t)rank * AREA_DEPTH + index) * area->slot_length;
+}
+
+/* Finds room to post `bytes` that stand for data of `length`, or returns false. */
+static inline bool area_reserve(Area *area, uint64_t round, uint64_t bytes, uint64_t length,
+                                Post *post)
+{
+    if (UNLIKELY(round - area->floor >= AREA_DEPTH || area->stalled) && !area_await_room(area, round))
+        return false;
+    bool is_short = bytes <= CELL_PAYLOAD && length <= CELL_PAYLOAD;
+    if (area->size == 2 && (bytes <= PAIR_PAYLOAD || !is_short)) {
+        PairCell *cell = &area->board->pair[round % AREA_DEPTH][area->rank];
+        *post = (Post){cell->payload, length, &cell->stamp, round * STAMP_ROUND + length};
+    } else {
+        Cell *cell = &area->board->seats[area->rank].cells[round % AREA_DEPTH];
+        *post = (Post){cell->payload, length, &cell->stamp, round * STAMP_ROUND + length};
+    }
+    if (!is_short) {
+        /* The lowest free slot, so that few are ever touched unless members run far apart. */
+        uint64_t index = 0;
+        while (area->slot_ends[index] > area->floor)
+            index++;
+        area->slot_ends[index] = round + 1;
+        post->bytes = area_slot(area, area->rank, index);
+        post->stamped = round * STAMP_ROUND + STAMP_IN_SLOT + index;
+    }
+    return true;
+}
+
+static inline void area_publish(const Post *post)
+{
+    if (post->stamped & STAMP_IN_SLOT) {
+        /* In both kinds of cell, this is the end of the payload. */
+        memcpy((char *)post->stamp - sizeof post->length, &post->length, sizeof post->length);
+    }
+    /* Pairs with the acquire in area_peek: the payload is visible before the stamp is. */
+    atomic_store_explicit(post->stamp, post->stamped, memory_order_release);
+}
+
+static inline bool post_has_arrived(Post *post, char *payload, _Atomic uint64_t *stamp,
+                                    uint64_t least)
+{
+    /* Pairs with the releases in area_publish and area_advance_phase. */
+    uint64_t stamped = atomic_load_explicit(stamp, memory_order_acquire);
+    *post = (Post){payload, stamped % STAMP_IN_SLOT, stamp, stamped};
+    return stamped >= least;
+}
+
+/* Finds what `rank` has posted in a round, if that has reached `phase`. */
+static inline bool area_peek(const Area *area, uint64_t round, int phase, int rank, Post *post)
+{
+    uint64_t least = round * STAMP_ROUND + (uint64_t)phase * STAMP_PHASE;
+    Cell *cell = &area->board->seats[rank].cells[round % AREA_DEPTH];
+    PairCell *narrow = &area->board->pair[round % AREA_DEPTH][rank & 1];
+    if (!(area->size == 2 && post_has_arrived(post, narrow->payload, &narrow->stamp, least)) &&
+        !post_has_arrived(post, cell->payload, &cell->stamp, least))
+        return false;
+    if (post->stamped & STAMP_IN_SLOT) {
+        post->bytes = area_slot(area, rank, post->stamped % STAMP_IN_SLOT);
+        memcpy(&post->length, (char *)post->stamp - sizeof post->length, sizeof post->length);
+    }
+    return true;
+}
+
+static inline void area_advance_phase(const Post *post)
+{
+    /* Pairs with the acquire in area_peek, for what was added to the post since it was made. */
+    atomic_store_explicit(post->stamp, post->stamped + STAMP_PHASE, memory_order_release);
+}
+
+/* Says that this member will read nothing more of `round` or of those before. */
+static inline void area_finish(Area *area, uint64_t round)
+{
+    /* Pairs with the acquire in area_await_room: the reads come before the next writes. */
+    atomic_store_explicit(&area->board->seats[area->rank].finished, round + 1, memory_order_release);
+    /* Only a hint: a member that stalls at this very moment looks again before it sleeps. */
+    if (UNLIKELY(atomic_load_explicit(&area->board->stalled, memory_order_relaxed)))
+        area_wake(area, 0, area->size);
+}

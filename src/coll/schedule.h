@@ -1,0 +1,93 @@
+/* A schedule is one member's part in a collective, as a list of steps.
+ *
+ * Steps happen in order. A send or a receive only starts, and has ended after the next wait, which
+ * every algorithm ends with. Messages between two members match in the order of their steps. Building
+ * a schedule needs no endpoint and moves no data, so one process can build those of many members.
+ */
+#pragma once
+
+#include "coll/coll.h"
+
+typedef enum { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_REDUCE } StepKind;
+
+typedef struct {
+    StepKind kind;
+    int peer; /* a rank; those of a remote side follow the team's own */
+    Buffer to, from;
+    const void *right; /* of a reduction, to = from (+) right, in which all are contiguous */
+} Step;
+
+/* All that an algorithm knows of a team. Only `rank` differs between the members of a side. */
+typedef struct {
+    int rank, size;
+    int remote_size; /* 0 unless the team has two sides */
+    bool crowded;    /* members take turns on the cores, so a hop costs far more than a message */
+} Shape;
+
+typedef struct Scratch Scratch;
+
+enum { SCHEDULE_OWN_SCRATCH = 1024 };
+
+/* Starts out zeroed, and does not move once it has steps. */
+typedef struct {
+    Shape shape;
+    Step *steps;
+    size_t count, capacity;
+    size_t started, most_started; /* messages since the last wait, and between any two */
+    bool out_of_memory;           /* the steps must not be run */
+    Scratch *scratch;
+    uint64_t own_used;
+    _Alignas(max_align_t) char own[SCHEDULE_OWN_SCRATCH];
+} Schedule;
+
+/* Drops the steps and the scratch memory, but keeps room for more steps. */
+void schedule_clear(Schedule *schedule);
+void schedule_destroy(Schedule *schedule);
+
+/* Contiguous memory that lasts as long as the steps. Only steps may touch it. */
+Buffer schedule_scratch(Schedule *schedule, uint64_t length);
+
+/* Memory for the builder's own use, which lasts as long. Never NULL. */
+void *schedule_table(Schedule *schedule, int count, size_t size);
+
+void schedule_send(Schedule *schedule, int peer, Buffer from);
+void schedule_receive(Schedule *schedule, int peer, Buffer to);
+void schedule_wait(Schedule *schedule);
+
+/* Sends, receives and waits. */
+void schedule_swap(Schedule *schedule, int destination, Buffer from, int source, Buffer to);
+
+/* Does nothing if the two are the same place. */
+void schedule_copy(Schedule *schedule, Buffer to, Buffer from);
+void schedule_reduce(Schedule *schedule, Buffer to, Buffer left, Buffer right);
+
+/* Carries out a copy or a reduction. */
+CollResult step_compute(const Step *step, const Reducer *reducer);
+
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* Up to `length` bytes of a contiguous buffer, from `offset`. */
+static inline Buffer buffer_part(Buffer whole, uint64_t offset, uint64_t length)
+{
+    offset = smaller(offset, whole.length);
+    return buffer_of_bytes((void *)((uintptr_t)whole.base + offset),
+                           smaller(length, whole.length - offset));
+}
+
+/* The length of each of `parts` shares of whole units, of which the last may be short or empty. */
+static inline uint64_t share_length(uint64_t length, uint64_t unit, int parts)
+{
+    uint64_t row = unit * (uint64_t)parts;
+    return (length + row - 1) / row * unit;
+}
+
+/* A contiguous buffer, cut into such shares. */
+Blocks schedule_shares(Schedule *schedule, Buffer whole, uint64_t unit, int parts);
