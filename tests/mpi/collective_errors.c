@@ -1,0 +1,56 @@
+/* Bad arguments and unequal lengths are reported, and leave the communicator usable. */
+/* ranks: 2 3 */
+#include "collective_forms.h"
+
+#define EXPECT(class, ...) CHECK_EQUAL(class_of(IN_FORM(__VA_ARGS__, comm)), class)
+
+static int class_of(int error)
+{
+    int class;
+    MPI_Error_class(error, &class);
+    return class;
+}
+
+static void test_errors(MPI_Comm comm, int rank, int size)
+{
+    int out[8] = {0}, in[8], places[] = {0, 1, 2}, negative[] = {1, -1, 1};
+    EXPECT(MPI_ERR_ROOT, Bcast, Ibcast, , in, 1, MPI_INT, size);
+    EXPECT(MPI_ERR_ROOT, Reduce, Ireduce, , out, in, 1, MPI_INT, MPI_SUM, MPI_ROOT);
+    EXPECT(MPI_ERR_BUFFER, Bcast, Ibcast, , MPI_IN_PLACE, 1, MPI_INT, 0);
+    EXPECT(MPI_ERR_BUFFER, Allreduce, Iallreduce, , in, in, 1, MPI_INT, MPI_SUM);
+    EXPECT(MPI_ERR_BUFFER, Allreduce, Iallreduce, , out, NULL, 1, MPI_INT, MPI_SUM);
+    EXPECT(MPI_ERR_BUFFER, Alltoall, Ialltoall, , in, 1, MPI_INT, in, 1, MPI_INT);
+    EXPECT(MPI_ERR_OP, Scan, Iscan, , out, in, 1, MPI_FLOAT, MPI_BAND);
+    EXPECT(MPI_ERR_COUNT, Allgather, Iallgather, , out, -1, MPI_INT, in, 1, MPI_INT);
+    EXPECT(MPI_ERR_COUNT, Allgatherv, Iallgatherv, , out, 1, MPI_INT, in, negative, places, MPI_INT);
+    EXPECT(MPI_ERR_COUNT, Reduce_scatter, Ireduce_scatter, , out, in, negative, MPI_INT, MPI_SUM);
+    EXPECT(MPI_ERR_ARG, Allgatherv, Iallgatherv, , out, 1, MPI_INT, in, NULL, places, MPI_INT);
+    EXPECT(MPI_ERR_TYPE, Alltoall, Ialltoall, , out, 1, MPI_DATATYPE_NULL, in, 1, MPI_INT);
+    EXPECT(MPI_ERR_TOPOLOGY, Neighbor_alltoall, Ineighbor_alltoall, , out, 1, MPI_INT, in, 1, MPI_INT);
+
+    in[1] = -1;
+    EXPECT(rank ? MPI_ERR_TRUNCATE : MPI_SUCCESS, Bcast, Ibcast, , rank ? in : out, rank ? 1 : 2, MPI_INT, 0);
+    CHECK_EQUAL(in[1], -1);
+    EXPECT(rank ? MPI_ERR_COUNT : MPI_SUCCESS, Bcast, Ibcast, , rank ? in : out, rank ? 2 : 1, MPI_INT, 0);
+    in[size] = -1;
+    EXPECT(rank ? MPI_SUCCESS : MPI_ERR_TRUNCATE, Gather, Igather, , out, rank ? 2 : 1, MPI_INT, in, 1, MPI_INT, 0);
+    EXPECT(MPI_ERR_TRUNCATE, Allgather, Iallgather, , out, 2, MPI_INT, in, 1, MPI_INT);
+    CHECK_EQUAL(in[size], -1);
+
+    EXPECT(MPI_SUCCESS, Allreduce, Iallreduce, , &rank, in, 1, MPI_INT, MPI_MAX);
+    CHECK_EQUAL(in[0], size - 1);
+}
+
+int main(int argc, char **argv)
+{
+    int rank, size;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    /* The later turns find the communicator meeting in shared memory. */
+    for (int turn = 0; turn < 3; turn++)
+        for (form = BLOCKING; form < FORMS; form++)
+            test_errors(MPI_COMM_WORLD, rank, size);
+    return MPI_Finalize();
+}
