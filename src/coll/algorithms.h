@@ -71,7 +71,8 @@ static inline uint64_t block_length(const Collective *collective, int rank)
 }
 
 /* Programs do get away with blocks that are shorter than their places, so that is let pass. */
-static inline CollResult judge_length(const Collective *collective, uint64_t sent, uint64_t expected)
+static inline CollResult judge_length(const Collective *collective, uint64_t sent,
+                                      uint64_t expected)
 {
     if (sent > expected)
         return COLL_TRUNCATED;
@@ -83,5 +84,7 @@ static inline CollResult judge_length(const Collective *collective, uint64_t sen
 static inline int ring_rank(const Shape *shape, int rank, int distance)
 {
     int64_t place = (int64_t)rank + distance;
-    return (int)(place < 0 ? place + shape->size : place >= shape->size ? place - shape->size : place);
+    return (int)(place < 0              ? place + shape->size
+                 : place >= shape->size ? place - shape->size
+                                        : place);
 }

@@ -1,4 +1,5 @@
-/* Makes and ends areas. The first member creates the memory, and the last to leave gives it back. */
+/* Makes and ends areas. The first member creates the memory, and the last to leave gives it back.
+ */
 #include "coll/area.h"
 
 #include <stdlib.h>
@@ -30,14 +31,22 @@ Area *area_open(Endpoint *endpoint, PeerMap members, int rank, SharedName *name)
     uint64_t slot = ROUND_UP(size * SLOT_FOR_EACH_MEMBER, SLOT_ALIGNMENT);
     slot = smaller(larger(slot, LEAST_SLOT), MOST_SLOT);
     uint64_t head = ROUND_UP(sizeof(Board) + size * sizeof(Seat), SLOT_ALIGNMENT);
-    char *memory = rank ? shared_attach(name) : shared_create(head + size * AREA_DEPTH * slot, name);
+    char *memory =
+        rank ? shared_attach(name) : shared_create(head + size * AREA_DEPTH * slot, name);
     if (!memory)
         return NULL;
     Area *area = allocate(sizeof *area);
     /* Stamps start out as zero, so rounds start at one. */
-    *area = (Area){.endpoint = endpoint, .members = members, .rank = rank, .size = members.size,
-                   .board = (Board *)memory, .slots = memory + head, .slot_length = slot,
-                   .round = 1, .floor = 1, .name = *name};
+    *area = (Area){.endpoint = endpoint,
+                   .members = members,
+                   .rank = rank,
+                   .size = members.size,
+                   .board = (Board *)memory,
+                   .slots = memory + head,
+                   .slot_length = slot,
+                   .round = 1,
+                   .floor = 1,
+                   .name = *name};
     list_init(&area->plans);
     open_areas++;
     return area;
@@ -53,10 +62,12 @@ static Level make_level(const Area *area, int span, int radix)
     int first = fold_first(size, first_leaf);
     Level level = {.count = leaves, .own = own};
     if (span == 1)
-        level = (Level){.count = fold_first(size, first_leaf + leaves) - first, .own = area->rank - first};
+        level = (Level){.count = fold_first(size, first_leaf + leaves) - first,
+                        .own = area->rank - first};
     level.ranks = allocate(level.count * sizeof *level.ranks);
     for (int index = 0; index < level.count; index++)
-        level.ranks[index] = span == 1 ? first + index : fold_first(size, first_leaf + index * span);
+        level.ranks[index] =
+            span == 1 ? first + index : fold_first(size, first_leaf + index * span);
     return level;
 }
 
@@ -93,7 +104,8 @@ bool area_await_room(Area *area, uint64_t round)
     uint64_t floor = round;
     for (int rank = 0; rank < area->size && floor > area->floor; rank++) {
         /* Pairs with the release in area_finish. */
-        floor = smaller(floor, atomic_load_explicit(&area->board->seats[rank].finished, memory_order_acquire));
+        floor = smaller(
+            floor, atomic_load_explicit(&area->board->seats[rank].finished, memory_order_acquire));
     }
     area->floor = larger(area->floor, floor);
     bool stalled = round - area->floor >= AREA_DEPTH;

@@ -1,9 +1,10 @@
 /* An area is shared memory in which the members of one team on one host meet, with no matching.
  *
- * Time passes in rounds, which all members count alike. In a round a member may post once: it writes
- * a cell of its own, which holds a short payload or names one of its slots, and others read that in
- * place. Each member shows how many rounds it has finished with, and a cell or a slot is written
- * again only after all have finished with it. So a member runs at most AREA_DEPTH rounds ahead.
+ * Time passes in rounds, which all members count alike. In a round a member may post once: it
+ * writes a cell of its own, which holds a short payload or names one of its slots, and others read
+ * that in place. Each member shows how many rounds it has finished with, and a cell or a slot is
+ * written again only after all have finished with it. So a member runs at most AREA_DEPTH rounds
+ * ahead.
  */
 #pragma once
 
@@ -21,7 +22,8 @@ enum {
 };
 
 /* A stamp holds the round, a phase that the poster may advance once, and in its low byte either
- * the length of a short post or STAMP_IN_SLOT and a slot's index; the length is then the payload. */
+ * the length of a short post or STAMP_IN_SLOT and a slot's index; the length is then the payload.
+ */
 enum { STAMP_IN_SLOT = 128, STAMP_PHASE = 256, STAMP_ROUND = 512 };
 
 typedef struct {
@@ -63,14 +65,14 @@ typedef struct {
     Board *board;
     char *slots;
     uint64_t slot_length;
-    uint64_t round;                   /* the first that no collective has taken */
-    uint64_t floor;                   /* all members are known to have finished the rounds before */
-    uint64_t slot_ends[AREA_DEPTH];   /* the floor at which each own slot is free */
+    uint64_t round;                 /* the first that no collective has taken */
+    uint64_t floor;                 /* all members are known to have finished the rounds before */
+    uint64_t slot_ends[AREA_DEPTH]; /* the floor at which each own slot is free */
     int level_count;
     Level levels[AREA_MOST_LEVELS];
-    const void **operands;            /* room for one from each member */
-    char *spare;                      /* private room for partial results */
-    List plans;                       /* started and not ended, oldest first */
+    const void **operands; /* room for one from each member */
+    char *spare;           /* private room for partial results */
+    List plans;            /* started and not ended, oldest first */
     SharedName name;
 } Area;
 
@@ -102,7 +104,8 @@ static inline char *area_slot(const Area *area, int rank, uint64_t index)
 static inline bool area_reserve(Area *area, uint64_t round, uint64_t bytes, uint64_t length,
                                 Post *post)
 {
-    if (UNLIKELY(round - area->floor >= AREA_DEPTH || area->stalled) && !area_await_room(area, round))
+    if (UNLIKELY(round - area->floor >= AREA_DEPTH || area->stalled) &&
+        !area_await_room(area, round))
         return false;
     bool is_short = bytes <= CELL_PAYLOAD && length <= CELL_PAYLOAD;
     if (area->size == 2 && (bytes <= PAIR_PAYLOAD || !is_short)) {
@@ -169,7 +172,8 @@ static inline void area_advance_phase(const Post *post)
 static inline void area_finish(Area *area, uint64_t round)
 {
     /* Pairs with the acquire in area_await_room: the reads come before the next writes. */
-    atomic_store_explicit(&area->board->seats[area->rank].finished, round + 1, memory_order_release);
+    atomic_store_explicit(&area->board->seats[area->rank].finished, round + 1,
+                          memory_order_release);
     /* Only a hint: a member that stalls at this very moment looks again before it sleeps. */
     if (UNLIKELY(atomic_load_explicit(&area->board->stalled, memory_order_relaxed)))
         area_wake(area, 0, area->size);

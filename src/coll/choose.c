@@ -69,7 +69,8 @@ static Algorithm *choose(const Shape *shape, const Collective *collective)
     case COLL_BCAST:
         if (shape->crowded || shape->size <= FEW_MEMBERS)
             return bcast_tree;
-        return length > LONG_BLOCK && length / shape->size >= SHORT_BLOCK ? bcast_scattered : bcast_tree;
+        return length > LONG_BLOCK && length / shape->size >= SHORT_BLOCK ? bcast_scattered
+                                                                          : bcast_tree;
     case COLL_GATHER:
         return combine ? gather_tree : gather_direct;
     case COLL_SCATTER:

@@ -143,7 +143,8 @@ void alltoall_direct(Schedule *schedule, const Collective *collective)
     schedule_wait(schedule);
 }
 
-/* Copies between `packed` and those blocks of `held` whose index has `bit`; returns their length. */
+/* Copies between `packed` and those blocks of `held` whose index has `bit`; returns their length.
+ */
 static uint64_t sift(Schedule *schedule, Buffer held, uint64_t bit, Buffer packed, bool packing)
 {
     uint64_t run = bit * (held.length / schedule->shape.size), length = 0;
@@ -169,8 +170,9 @@ void alltoall_bruck(Schedule *schedule, const Collective *collective)
                       blocks_at(&collective->send, ring_rank(shape, shape->rank, distance)));
     for (int64_t bit = 1; bit < shape->size; bit *= 2) {
         uint64_t moving = sift(schedule, held, bit, out, true);
-        schedule_swap(schedule, ring_rank(shape, shape->rank, (int)bit), buffer_part(out, 0, moving),
-                      ring_rank(shape, shape->rank, (int)-bit), buffer_part(in, 0, moving));
+        schedule_swap(schedule, ring_rank(shape, shape->rank, (int)bit),
+                      buffer_part(out, 0, moving), ring_rank(shape, shape->rank, (int)-bit),
+                      buffer_part(in, 0, moving));
         sift(schedule, held, bit, in, false);
     }
     for (int distance = 0; distance < shape->size; distance++)

@@ -108,7 +108,8 @@ static const void *fold(const Reducer *reducer, const void **operands, int count
     if (split > 1)
         left = fold(reducer, operands, split, length, spare, spare + stride);
     if (count - split > 1)
-        right = fold(reducer, operands + split, count - split, length, spare + stride, spare + 2 * stride);
+        right = fold(reducer, operands + split, count - split, length, spare + stride,
+                     spare + 2 * stride);
     reducer_apply(reducer, out, left, right, length);
     return out;
 }
@@ -151,7 +152,8 @@ static bool post_operand(Meeting *meeting, const Level *level)
 {
     Area *area = meeting->area;
     uint64_t length = meeting->length;
-    Buffer own = meeting->posted ? buffer_of_bytes(area->spare, length) : meeting->collective->send.first;
+    Buffer own =
+        meeting->posted ? buffer_of_bytes(area->spare, length) : meeting->collective->send.first;
     Post post;
     if (!area_reserve(area, meeting->first + meeting->posted, length, length, &post))
         return false;
@@ -174,7 +176,8 @@ static bool advance_fold(Meeting *meeting)
 
     bool last = meeting->posted == meeting->rounds;
     if (!last || is_reader(meeting)) {
-        if (!find_operands(meeting, meeting->first + meeting->finished, level->ranks, level->count, level->own, 0))
+        if (!find_operands(meeting, meeting->first + meeting->finished, level->ranks, level->count,
+                           level->own, 0))
             return moved;
         Buffer out = collective->receive.first;
         if (meeting->length)
@@ -210,7 +213,8 @@ static bool post_slices(Meeting *meeting)
     Buffer send = meeting->collective->send.first;
     Post post;
     if (meeting->posted == meeting->rounds ||
-        !area_reserve(area, meeting->first + meeting->posted, area->size * meeting->stride, meeting->length, &post))
+        !area_reserve(area, meeting->first + meeting->posted, area->size * meeting->stride,
+                      meeting->length, &post))
         return false;
     for (int rank = 0; rank < area->size; rank++) {
         Range piece = piece_of_share(meeting, rank, meeting->posted);
@@ -266,7 +270,8 @@ static bool collect_slices(Meeting *meeting)
         if (!area_peek(area, meeting->first + meeting->finished, 1, rank, &post))
             return false;
         Range piece = piece_of_share(meeting, rank, meeting->finished);
-        buffer_write(collective->receive.first, piece.offset, post.bytes + rank * meeting->stride, piece.length);
+        buffer_write(collective->receive.first, piece.offset, post.bytes + rank * meeting->stride,
+                     piece.length);
     }
     finish_round(meeting);
     return true;
@@ -289,7 +294,8 @@ static void cut_slices(Meeting *meeting)
     meeting->stride = is_short ? meeting->piece : ROUND_UP(meeting->piece, CACHE_LINE);
 }
 
-/* Moving. A post has a piece of the poster's block, or if personal, a piece of each of its blocks. */
+/* Moving. A post has a piece of the poster's block, or if personal, a piece of each of its blocks.
+ */
 
 static void cut_blocks(Meeting *meeting, uint64_t length)
 {
@@ -334,7 +340,8 @@ static uint64_t length_in_piece(const Meeting *meeting, uint64_t length, uint64_
 static void read_piece(const Meeting *meeting, Buffer block, char *to)
 {
     uint64_t offset = meeting->posted * meeting->piece;
-    buffer_read(block, offset, to, length_in_piece(meeting, smaller(block.length, meeting->length), offset));
+    buffer_read(block, offset, to,
+                length_in_piece(meeting, smaller(block.length, meeting->length), offset));
 }
 
 static bool post_piece(Meeting *meeting)
@@ -347,10 +354,14 @@ static bool post_piece(Meeting *meeting)
     if (!area_reserve(area, meeting->first + meeting->posted, bytes, meeting->length, &post))
         return false;
     if (!personal)
-        read_piece(meeting, (collective->kind == COLL_BCAST ? &collective->receive : &collective->send)->first, post.bytes);
+        read_piece(
+            meeting,
+            (collective->kind == COLL_BCAST ? &collective->receive : &collective->send)->first,
+            post.bytes);
     for (int rank = 0; personal && rank < area->size; rank++)
         if (rank != area->rank)
-            read_piece(meeting, blocks_at(&collective->send, rank), post.bytes + rank * meeting->stride);
+            read_piece(meeting, blocks_at(&collective->send, rank),
+                       post.bytes + rank * meeting->stride);
     area_publish(&post);
     wake_readers(meeting);
     return true;
@@ -365,7 +376,8 @@ COLD static void adopt_length(Meeting *meeting, int rank, uint64_t length)
     if (!has_one_source(meeting->collective) && (adopted.rounds > 1 || meeting->rounds > 1))
         refuse_lengths(meeting, rank, length);
     if (adopted.result == COLL_OK)
-        adopted.result = judge_length(meeting->collective, length, meeting->collective->receive.first.length);
+        adopted.result =
+            judge_length(meeting->collective, length, meeting->collective->receive.first.length);
     adopted.posted = smaller(adopted.posted, adopted.rounds);
     *meeting = adopted;
 }
@@ -435,7 +447,8 @@ static bool advance_move(Meeting *meeting)
 
 void meeting_begin(Meeting *meeting, Area *area, const Collective *collective, MeetingStyle style)
 {
-    *meeting = (Meeting){.area = area, .collective = collective, .style = style, .first = area->round};
+    *meeting =
+        (Meeting){.area = area, .collective = collective, .style = style, .first = area->round};
     if (style == MEETING_FOLD) {
         meeting->length = collective->send.first.length;
         meeting->rounds = area->level_count;

@@ -10,8 +10,8 @@
 typedef enum { ADVANCE_STUCK, ADVANCE_MOVED, ADVANCE_ENDED } Advance;
 
 /* Waits afresh whenever `advance` has moved, so a long collective is not taken for an idle one. */
-#define ADVANCE_TO_END(endpoint, advance) \
-    for (Advance advance_ = ADVANCE_MOVED; advance_ != ADVANCE_ENDED;) \
+#define ADVANCE_TO_END(endpoint, advance)                                                          \
+    for (Advance advance_ = ADVANCE_MOVED; advance_ != ADVANCE_ENDED;)                             \
     CORE_WAIT_UNTIL(endpoint, (advance_ = (advance)) != ADVANCE_STUCK)
 
 typedef enum {
@@ -26,8 +26,8 @@ typedef struct {
     const Collective *collective;
     MeetingStyle style;
     CollResult result;
-    uint64_t length;             /* of a block, or of a share */
-    uint64_t piece, stride;      /* how much of each a round carries, and how far apart in a post */
+    uint64_t length;        /* of a block, or of a share */
+    uint64_t piece, stride; /* how much of each a round carries, and how far apart in a post */
     uint64_t first, rounds;
     uint64_t posted, folded, finished; /* rounds, counted from `first` */
     int operands, sources;             /* how many have been seen in the oldest round that waits */

@@ -77,7 +77,8 @@ static bool build_schedule(Plan *plan, int flags)
     plan->tag = (Tag){.high = team->context + 1, .low = team->sequence++};
     plan->flags = flags;
     schedule->shape = *team_shape(team);
-    (schedule->shape.remote_size ? between_sides : schedule_collective)(schedule, &plan->collective);
+    (schedule->shape.remote_size ? between_sides : schedule_collective)(schedule,
+                                                                        &plan->collective);
     if (schedule->out_of_memory) {
         plan_give_back(plan);
         return false;
@@ -133,10 +134,12 @@ static bool all_have_landed(Plan *plan)
     return true;
 }
 
+__attribute__((weak)) bool core_is_helping(const Endpoint *endpoint);
+
 /* A program's function runs only on the program's threads. */
 static bool may_reduce(const Plan *plan)
 {
-    return !plan->collective.reducer || plan->reducer.kernel ||
+    return !plan->collective.reducer || plan->reducer.kernel || !core_is_helping ||
            !core_is_helping(plan->team->endpoint);
 }
 

@@ -41,7 +41,8 @@ void reduce_direct(Schedule *schedule, const Collective *collective)
 {
     Buffer own = collective->send.first;
     if (schedule->shape.rank == collective->root)
-        collect_and_fold(schedule, own, schedule_scratch(schedule, schedule->shape.size * own.length),
+        collect_and_fold(schedule, own,
+                         schedule_scratch(schedule, schedule->shape.size * own.length),
                          collective->receive.first);
     else
         schedule_send(schedule, collective->root, own);
@@ -140,7 +141,8 @@ void reduce_sliced(Schedule *schedule, const Collective *collective)
     Blocks shares = schedule_shares(schedule, collective->send.first, unit, schedule->shape.size);
     Collective gather = {.root = collective->root};
     if (rank == collective->root) {
-        gather.receive = schedule_shares(schedule, collective->receive.first, unit, schedule->shape.size);
+        gather.receive =
+            schedule_shares(schedule, collective->receive.first, unit, schedule->shape.size);
         gather.send.first = blocks_at(&gather.receive, rank);
     } else {
         gather.send.first = schedule_scratch(schedule, blocks_at(&shares, rank).length);
@@ -154,7 +156,8 @@ void allreduce_sliced(Schedule *schedule, const Collective *collective)
     uint64_t unit = collective->reducer->unit;
     Blocks shares = schedule_shares(schedule, collective->send.first, unit, schedule->shape.size);
     Collective gather = {.kind = COLL_ALLGATHER, .varying = true};
-    gather.receive = schedule_shares(schedule, collective->receive.first, unit, schedule->shape.size);
+    gather.receive =
+        schedule_shares(schedule, collective->receive.first, unit, schedule->shape.size);
     gather.send.first = blocks_at(&gather.receive, schedule->shape.rank);
     reduce_shares(schedule, &shares, unit, gather.send.first);
     schedule_collective(schedule, &gather);
@@ -256,7 +259,8 @@ void reduce_scatter_sliced(Schedule *schedule, const Collective *collective)
 
 void schedule_scatter_shares(Schedule *schedule, const Collective *collective, Buffer whole)
 {
-    Collective scatter = {COLL_SCATTER, .varying = collective->shares, .receive = collective->receive};
+    Collective scatter = {COLL_SCATTER, .varying = collective->shares,
+                          .receive = collective->receive};
     if (schedule->shape.rank == 0)
         scatter.send = given_shares(schedule, collective, whole);
     schedule_collective(schedule, &scatter);
@@ -264,7 +268,8 @@ void schedule_scatter_shares(Schedule *schedule, const Collective *collective, B
 
 void reduce_scatter_central(Schedule *schedule, const Collective *collective)
 {
-    Buffer whole = schedule_scratch(schedule, schedule->shape.rank ? 0 : collective->send.first.length);
+    Buffer whole =
+        schedule_scratch(schedule, schedule->shape.rank ? 0 : collective->send.first.length);
     schedule_reduce_to_first(schedule, collective, whole);
     schedule_scatter_shares(schedule, collective, whole);
 }

@@ -74,7 +74,8 @@ void gather_direct(Schedule *schedule, const Collective *collective)
         for (int rank = 0; rank < shape->size; rank++)
             if (rank != shape->rank)
                 schedule_receive(schedule, rank, blocks_at(&collective->receive, rank));
-        schedule_copy(schedule, blocks_at(&collective->receive, shape->rank), collective->send.first);
+        schedule_copy(schedule, blocks_at(&collective->receive, shape->rank),
+                      collective->send.first);
     }
     schedule_wait(schedule);
 }
@@ -88,7 +89,8 @@ void scatter_direct(Schedule *schedule, const Collective *collective)
         for (int rank = 0; rank < shape->size; rank++)
             if (rank != shape->rank)
                 schedule_send(schedule, rank, blocks_at(&collective->send, rank));
-        schedule_copy(schedule, collective->receive.first, blocks_at(&collective->send, shape->rank));
+        schedule_copy(schedule, collective->receive.first,
+                      blocks_at(&collective->send, shape->rank));
     }
     schedule_wait(schedule);
 }
@@ -102,14 +104,15 @@ void gather_tree(Schedule *schedule, const Collective *collective)
     for (int64_t child = 1; child < node.size; child *= 2)
         schedule_receive(schedule, ring_rank(shape, shape->rank, (int)child),
                          buffer_part(held, child * length, child * length));
-    Buffer own = node.distance ? buffer_part(held, 0, length)
-                               : blocks_at(&collective->receive, shape->rank);
+    Buffer own =
+        node.distance ? buffer_part(held, 0, length) : blocks_at(&collective->receive, shape->rank);
     schedule_copy(schedule, own, collective->send.first);
     schedule_wait(schedule);
     if (node.distance)
         schedule_send(schedule, node.parent, held);
     for (int next = 1; !node.distance && next < shape->size; next++)
-        schedule_copy(schedule, blocks_at(&collective->receive, ring_rank(shape, shape->rank, next)),
+        schedule_copy(schedule,
+                      blocks_at(&collective->receive, ring_rank(shape, shape->rank, next)),
                       buffer_part(held, next * length, length));
     schedule_wait(schedule);
 }
@@ -130,8 +133,8 @@ void scatter_tree(Schedule *schedule, const Collective *collective)
         if (child < node.size)
             schedule_send(schedule, ring_rank(shape, shape->rank, (int)child),
                           buffer_part(held, child * length, child * length));
-    Buffer own = node.distance ? buffer_part(held, 0, length)
-                               : blocks_at(&collective->send, shape->rank);
+    Buffer own =
+        node.distance ? buffer_part(held, 0, length) : blocks_at(&collective->send, shape->rank);
     schedule_copy(schedule, collective->receive.first, own);
     schedule_wait(schedule);
 }

@@ -109,8 +109,8 @@ static bool adjoin(Buffer first, Buffer second)
 /* Algorithms copy block by block, and blocks mostly lie in a row. */
 static bool extend_copy(Step *last, Buffer to, Buffer from)
 {
-    if (last->kind != STEP_COPY || last->to.length != last->from.length ||
-        !adjoin(last->to, to) || !adjoin(last->from, from))
+    if (last->kind != STEP_COPY || last->to.length != last->from.length || !adjoin(last->to, to) ||
+        !adjoin(last->from, from))
         return false;
     last->to.length += to.length;
     last->from.length += from.length;

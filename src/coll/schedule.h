@@ -1,8 +1,9 @@
 /* A schedule is one member's part in a collective, as a list of steps.
  *
  * Steps happen in order. A send or a receive only starts, and has ended after the next wait, which
- * every algorithm ends with. Messages between two members match in the order of their steps. Building
- * a schedule needs no endpoint and moves no data, so one process can build those of many members.
+ * every algorithm ends with. Messages between two members match in the order of their steps.
+ * Building a schedule needs no endpoint and moves no data, so one process can build those of many
+ * members.
  */
 #pragma once
 

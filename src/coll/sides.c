@@ -41,7 +41,8 @@ static void act_as_root(Schedule *schedule, const Collective *collective)
 /* The result for this side, which only the leader has. */
 static Buffer reduce_side(Schedule *schedule, const Collective *collective)
 {
-    Buffer sum = schedule_scratch(schedule, is_leader(schedule) ? collective->send.first.length : 0);
+    Buffer sum =
+        schedule_scratch(schedule, is_leader(schedule) ? collective->send.first.length : 0);
     schedule_reduce_to_first(schedule, collective, sum);
     return sum;
 }

@@ -105,12 +105,14 @@ CollResult coll_bcast(Team *team, Buffer buffer, int root)
 
 CollResult coll_allreduce(Team *team, Buffer send, Buffer receive, const Reducer *reducer)
 {
-    return coll_run(team, &(Collective){COLL_ALLREDUCE, .send.first = send, .receive.first = receive, .reducer = reducer});
+    return coll_run(team, &(Collective){COLL_ALLREDUCE, .send.first = send,
+                                        .receive.first = receive, .reducer = reducer});
 }
 
 CollResult coll_allgather(Team *team, Buffer send, Blocks receive)
 {
-    return coll_run(team, &(Collective){COLL_ALLGATHER, .varying = receive.each, .send.first = send, .receive = receive});
+    return coll_run(team, &(Collective){COLL_ALLGATHER, .varying = receive.each, .send.first = send,
+                                        .receive = receive});
 }
 
 CollResult coll_alltoall(Team *team, Blocks send, Blocks receive)
@@ -118,13 +120,14 @@ CollResult coll_alltoall(Team *team, Blocks send, Blocks receive)
     bool in_place = send.each ? send.each == receive.each
                               : send.first.length && send.first.base == receive.first.base &&
                                     send.first.layout == receive.first.layout;
-    return coll_run(team, &(Collective){COLL_ALLTOALL, .varying = send.each || receive.each, .in_place = in_place, .send = send, .receive = receive});
+    return coll_run(team, &(Collective){COLL_ALLTOALL, .varying = send.each || receive.each,
+                                        .in_place = in_place, .send = send, .receive = receive});
 }
 
-#define DEFINE_REDUCER(name, OPERATOR)                                                            \
+#define DEFINE_REDUCER(name, OPERATOR)                                                             \
     static void name##_kernel(void *out, const void *a, const void *b, uint64_t bytes)             \
     {                                                                                              \
-        kernel_find(OPERATOR, ELEMENT_INT64)(out, a, b, bytes);                                   \
+        kernel_find(OPERATOR, ELEMENT_INT64)(out, a, b, bytes);                                    \
     }                                                                                              \
     const Reducer name = {.kernel = name##_kernel, .unit = sizeof(int64_t), .commutative = true}
 

@@ -78,7 +78,8 @@ static int destroy(Request *request)
 static const RequestClass started_class = {NULL, report, cancel, destroy};
 static const RequestClass persistent_class = {start, report, cancel, destroy};
 
-static int make_request(Comm *comm, const Collective *collective, bool persistent, Request **request)
+static int make_request(Comm *comm, const Collective *collective, bool persistent,
+                        Request **request)
 {
     Plan *plan = plan_create(comm->team, collective, persistent);
     if (!plan)
@@ -91,7 +92,8 @@ static int make_request(Comm *comm, const Collective *collective, bool persisten
 
 int call_plan(Call *call, int error, bool persistent, Request **request)
 {
-    return call_end(call, error ? error : make_request(call->comm, &call->collective, persistent, request));
+    return call_end(call, error ? error
+                                : make_request(call->comm, &call->collective, persistent, request));
 }
 
 static const Collective barrier = {.kind = COLL_BARRIER};

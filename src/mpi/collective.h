@@ -40,27 +40,27 @@ int call_plan(Call *call, int error, bool persistent, Request **request);
 
 /* Defines the bodies of the three forms, and opens the function that describes them. All take the
  * `parameters`, then the communicator. */
-#define COLLECTIVE(blocking, started, persistent, kind, parameters, arguments) \
-    static inline int blocking##_describe(CALL_LIST parameters, Call *call); \
-    int blocking(CALL_LIST parameters, Comm *comm) \
-    { \
-        Call call; \
-        call_begin(&call, comm, kind); \
-        return call_run(&call, blocking##_describe(CALL_LIST arguments, &call)); \
-    } \
-    int started(CALL_LIST parameters, Comm *comm, Request **request) \
-    { \
-        Call call; \
-        call_begin(&call, comm, kind); \
-        return call_plan(&call, blocking##_describe(CALL_LIST arguments, &call), false, request); \
-    } \
-    int persistent(CALL_LIST parameters, Comm *comm, Info *info, Request **request) \
-    { \
-        (void)info; \
-        Call call; \
-        call_begin(&call, comm, kind); \
-        return call_plan(&call, blocking##_describe(CALL_LIST arguments, &call), true, request); \
-    } \
+#define COLLECTIVE(blocking, started, persistent, kind, parameters, arguments)                     \
+    static inline int blocking##_describe(CALL_LIST parameters, Call *call);                       \
+    int blocking(CALL_LIST parameters, Comm *comm)                                                 \
+    {                                                                                              \
+        Call call;                                                                                 \
+        call_begin(&call, comm, kind);                                                             \
+        return call_run(&call, blocking##_describe(CALL_LIST arguments, &call));                   \
+    }                                                                                              \
+    int started(CALL_LIST parameters, Comm *comm, Request **request)                               \
+    {                                                                                              \
+        Call call;                                                                                 \
+        call_begin(&call, comm, kind);                                                             \
+        return call_plan(&call, blocking##_describe(CALL_LIST arguments, &call), false, request);  \
+    }                                                                                              \
+    int persistent(CALL_LIST parameters, Comm *comm, Info *info, Request **request)                \
+    {                                                                                              \
+        (void)info;                                                                                \
+        Call call;                                                                                 \
+        call_begin(&call, comm, kind);                                                             \
+        return call_plan(&call, blocking##_describe(CALL_LIST arguments, &call), true, request);   \
+    }                                                                                              \
     static inline int blocking##_describe(CALL_LIST parameters, Call *call)
 
 /* What a process does in a collective with a root. Within one group, the root is a member too. */
@@ -89,7 +89,8 @@ static inline bool call_is_in_place(const Call *call, const void *address)
     return address == MPI_IN_PLACE && !call->comm->remote;
 }
 
-static inline int checked_buffer(const void *address, MPI_Count count, const Datatype *type, Buffer *out)
+static inline int checked_buffer(const void *address, MPI_Count count, const Datatype *type,
+                                 Buffer *out)
 {
     if (UNLIKELY(address == MPI_IN_PLACE) && count)
         return fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed for this buffer");
@@ -98,7 +99,10 @@ static inline int checked_buffer(const void *address, MPI_Count count, const Dat
 
 static inline int check_apart(Buffer send, Buffer receive)
 {
-    if (LIKELY(send.base != receive.base) || send.layout != receive.layout || !send.length || !receive.length)
+    if (LIKELY(send.base != receive.base) || send.layout != receive.layout || !send.length ||
+        !receive.length)
         return MPI_SUCCESS;
-    return fail(MPI_ERR_BUFFER, "the buffer at %p is both sent and received; pass MPI_IN_PLACE for one of them", send.base);
+    return fail(MPI_ERR_BUFFER,
+                "the buffer at %p is both sent and received; pass MPI_IN_PLACE for one of them",
+                send.base);
 }

@@ -19,8 +19,8 @@ static inline int set_operands(Call *call, const void *sendbuf, MPI_Count sendco
 }
 
 COLLECTIVE(mpi_reduce, mpi_ireduce, mpi_reduce_init, COLL_REDUCE,
-    (const void *sendbuf, void *recvbuf, MPI_Count count, Datatype *type, Op *op, int root),
-    (sendbuf, recvbuf, count, type, op, root))
+           (const void *sendbuf, void *recvbuf, MPI_Count count, Datatype *type, Op *op, int root),
+           (sendbuf, recvbuf, count, type, op, root))
 {
     Role role;
     TRY(call_set_root(call, root, &role));
@@ -29,20 +29,21 @@ COLLECTIVE(mpi_reduce, mpi_ireduce, mpi_reduce_init, COLL_REDUCE,
         return set_operands(call, sendbuf, count, recvbuf, count, type);
     if (role.root)
         return checked_buffer(recvbuf, count, type, &call->collective.receive.first);
-    return role.member ? checked_buffer(sendbuf, count, type, &call->collective.send.first) : MPI_SUCCESS;
+    return role.member ? checked_buffer(sendbuf, count, type, &call->collective.send.first)
+                       : MPI_SUCCESS;
 }
 
 COLLECTIVE(mpi_allreduce, mpi_iallreduce, mpi_allreduce_init, COLL_ALLREDUCE,
-    (const void *sendbuf, void *recvbuf, MPI_Count count, Datatype *type, Op *op),
-    (sendbuf, recvbuf, count, type, op))
+           (const void *sendbuf, void *recvbuf, MPI_Count count, Datatype *type, Op *op),
+           (sendbuf, recvbuf, count, type, op))
 {
     TRY(set_reducer(call, op, type));
     return set_operands(call, sendbuf, count, recvbuf, count, type);
 }
 
 COLLECTIVE(mpi_scan, mpi_iscan, mpi_scan_init, COLL_SCAN,
-    (const void *sendbuf, void *recvbuf, MPI_Count count, Datatype *type, Op *op),
-    (sendbuf, recvbuf, count, type, op))
+           (const void *sendbuf, void *recvbuf, MPI_Count count, Datatype *type, Op *op),
+           (sendbuf, recvbuf, count, type, op))
 {
     TRY(comm_check_intra(call->comm));
     TRY(set_reducer(call, op, type));
@@ -50,13 +51,14 @@ COLLECTIVE(mpi_scan, mpi_iscan, mpi_scan_init, COLL_SCAN,
 }
 
 COLLECTIVE(mpi_exscan, mpi_iexscan, mpi_exscan_init, COLL_EXSCAN,
-    (const void *sendbuf, void *recvbuf, MPI_Count count, Datatype *type, Op *op),
-    (sendbuf, recvbuf, count, type, op))
+           (const void *sendbuf, void *recvbuf, MPI_Count count, Datatype *type, Op *op),
+           (sendbuf, recvbuf, count, type, op))
 {
     TRY(comm_check_intra(call->comm));
     TRY(set_reducer(call, op, type));
     /* Rank 0 gets nothing, and needs no buffer for it. */
-    return set_operands(call, sendbuf, count, recvbuf, call->comm->rank || recvbuf ? count : 0, type);
+    return set_operands(call, sendbuf, count, recvbuf, call->comm->rank || recvbuf ? count : 0,
+                        type);
 }
 
 static int refuse_total(void)
@@ -64,9 +66,10 @@ static int refuse_total(void)
     return fail(MPI_ERR_COUNT, "the counts of all ranks add up to more than 63 bits");
 }
 
-COLLECTIVE(mpi_reduce_scatter_block, mpi_ireduce_scatter_block, mpi_reduce_scatter_block_init, COLL_REDUCE_SCATTER,
-    (const void *sendbuf, void *recvbuf, MPI_Count recvcount, Datatype *type, Op *op),
-    (sendbuf, recvbuf, recvcount, type, op))
+COLLECTIVE(mpi_reduce_scatter_block, mpi_ireduce_scatter_block, mpi_reduce_scatter_block_init,
+           COLL_REDUCE_SCATTER,
+           (const void *sendbuf, void *recvbuf, MPI_Count recvcount, Datatype *type, Op *op),
+           (sendbuf, recvbuf, recvcount, type, op))
 {
     MPI_Count total;
     if (__builtin_mul_overflow(recvcount, call->comm->size, &total))
@@ -76,8 +79,8 @@ COLLECTIVE(mpi_reduce_scatter_block, mpi_ireduce_scatter_block, mpi_reduce_scatt
 }
 
 COLLECTIVE(mpi_reduce_scatter, mpi_ireduce_scatter, mpi_reduce_scatter_init, COLL_REDUCE_SCATTER,
-    (const void *sendbuf, void *recvbuf, Counts recvcounts, Datatype *type, Op *op),
-    (sendbuf, recvbuf, recvcounts, type, op))
+           (const void *sendbuf, void *recvbuf, Counts recvcounts, Datatype *type, Op *op),
+           (sendbuf, recvbuf, recvcounts, type, op))
 {
     TRY(check_pointer(recvcounts.values, "recvcounts"));
     uint64_t *shares = call_table(call, call->comm->size, sizeof *shares);
@@ -85,7 +88,8 @@ COLLECTIVE(mpi_reduce_scatter, mpi_ireduce_scatter, mpi_reduce_scatter_init, COL
     for (int rank = 0; rank < call->comm->size; rank++) {
         MPI_Count count = counts_at(recvcounts, rank);
         if (count < 0)
-            return fail(MPI_ERR_COUNT, "the count %lld for rank %d is negative", (long long)count, rank);
+            return fail(MPI_ERR_COUNT, "the count %lld for rank %d is negative", (long long)count,
+                        rank);
         if (__builtin_add_overflow(total, count, &total))
             return refuse_total();
         shares[rank] = (uint64_t)count * (uint64_t)type->size;
@@ -93,5 +97,6 @@ COLLECTIVE(mpi_reduce_scatter, mpi_ireduce_scatter, mpi_reduce_scatter_init, COL
     call->collective.varying = true;
     call->collective.shares = shares;
     TRY(set_reducer(call, op, type));
-    return set_operands(call, sendbuf, total, recvbuf, counts_at(recvcounts, call->comm->rank), type);
+    return set_operands(call, sendbuf, total, recvbuf, counts_at(recvcounts, call->comm->rank),
+                        type);
 }

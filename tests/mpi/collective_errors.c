@@ -1,15 +1,9 @@
 /* Bad arguments and unequal lengths are reported, and leave the communicator usable. */
 /* ranks: 2 3 */
 #include "collective_forms.h"
+#include "errors.h"
 
 #define EXPECT(class, ...) CHECK_EQUAL(class_of(IN_FORM(__VA_ARGS__, comm)), class)
-
-static int class_of(int error)
-{
-    int class;
-    MPI_Error_class(error, &class);
-    return class;
-}
 
 static void test_errors(MPI_Comm comm, int rank, int size)
 {
@@ -22,18 +16,23 @@ static void test_errors(MPI_Comm comm, int rank, int size)
     EXPECT(MPI_ERR_BUFFER, Alltoall, Ialltoall, , in, 1, MPI_INT, in, 1, MPI_INT);
     EXPECT(MPI_ERR_OP, Scan, Iscan, , out, in, 1, MPI_FLOAT, MPI_BAND);
     EXPECT(MPI_ERR_COUNT, Allgather, Iallgather, , out, -1, MPI_INT, in, 1, MPI_INT);
-    EXPECT(MPI_ERR_COUNT, Allgatherv, Iallgatherv, , out, 1, MPI_INT, in, negative, places, MPI_INT);
+    EXPECT(MPI_ERR_COUNT, Allgatherv, Iallgatherv, , out, 1, MPI_INT, in, negative, places,
+           MPI_INT);
     EXPECT(MPI_ERR_COUNT, Reduce_scatter, Ireduce_scatter, , out, in, negative, MPI_INT, MPI_SUM);
     EXPECT(MPI_ERR_ARG, Allgatherv, Iallgatherv, , out, 1, MPI_INT, in, NULL, places, MPI_INT);
     EXPECT(MPI_ERR_TYPE, Alltoall, Ialltoall, , out, 1, MPI_DATATYPE_NULL, in, 1, MPI_INT);
-    EXPECT(MPI_ERR_TOPOLOGY, Neighbor_alltoall, Ineighbor_alltoall, , out, 1, MPI_INT, in, 1, MPI_INT);
+    EXPECT(MPI_ERR_TOPOLOGY, Neighbor_alltoall, Ineighbor_alltoall, , out, 1, MPI_INT, in, 1,
+           MPI_INT);
 
     in[1] = -1;
-    EXPECT(rank ? MPI_ERR_TRUNCATE : MPI_SUCCESS, Bcast, Ibcast, , rank ? in : out, rank ? 1 : 2, MPI_INT, 0);
+    EXPECT(rank ? MPI_ERR_TRUNCATE : MPI_SUCCESS, Bcast, Ibcast, , rank ? in : out, rank ? 1 : 2,
+           MPI_INT, 0);
     CHECK_EQUAL(in[1], -1);
-    EXPECT(rank ? MPI_ERR_COUNT : MPI_SUCCESS, Bcast, Ibcast, , rank ? in : out, rank ? 2 : 1, MPI_INT, 0);
+    EXPECT(rank ? MPI_ERR_COUNT : MPI_SUCCESS, Bcast, Ibcast, , rank ? in : out, rank ? 2 : 1,
+           MPI_INT, 0);
     in[size] = -1;
-    EXPECT(rank ? MPI_SUCCESS : MPI_ERR_TRUNCATE, Gather, Igather, , out, rank ? 2 : 1, MPI_INT, in, 1, MPI_INT, 0);
+    EXPECT(rank ? MPI_SUCCESS : MPI_ERR_TRUNCATE, Gather, Igather, , out, rank ? 2 : 1, MPI_INT, in,
+           1, MPI_INT, 0);
     EXPECT(MPI_ERR_TRUNCATE, Allgather, Iallgather, , out, 2, MPI_INT, in, 1, MPI_INT);
     CHECK_EQUAL(in[size], -1);
 

@@ -23,17 +23,20 @@ static int out[MOST][2];
 static Spread in[MOST];
 
 /* Blocks lie in reverse order in the v and w variants. */
-#define DEFINE_TABLES(Count, Displacement, suffix) \
-    static Count ones##suffix[MOST], twos##suffix[MOST]; \
-    static Displacement elements##suffix[MOST], ints##suffix[MOST], in_bytes##suffix[MOST], out_bytes##suffix[MOST]
+#define DEFINE_TABLES(Count, Displacement, suffix)                                                 \
+    static Count ones##suffix[MOST], twos##suffix[MOST];                                           \
+    static Displacement elements##suffix[MOST], ints##suffix[MOST], in_bytes##suffix[MOST],        \
+        out_bytes##suffix[MOST]
 DEFINE_TABLES(int, int, );
 DEFINE_TABLES(MPI_Count, MPI_Aint, _c);
 static MPI_Datatype int_types[MOST], spread_types[MOST];
 
-#define RUN(blocking, started, ...) \
-    CHECK(!(wide ? IN_FORM(blocking, started, _c, __VA_ARGS__) : IN_FORM(blocking, started, , __VA_ARGS__)))
-#define RUN_WITH_TABLES(blocking, started, ARGUMENTS) \
-    CHECK(!(wide ? IN_FORM(blocking, started, _c, ARGUMENTS(_c)) : IN_FORM(blocking, started, , ARGUMENTS())))
+#define RUN(blocking, started, ...)                                                                \
+    CHECK(!(wide ? IN_FORM(blocking, started, _c, __VA_ARGS__)                                     \
+                 : IN_FORM(blocking, started, , __VA_ARGS__)))
+#define RUN_WITH_TABLES(blocking, started, ARGUMENTS)                                              \
+    CHECK(!(wide ? IN_FORM(blocking, started, _c, ARGUMENTS(_c))                                   \
+                 : IN_FORM(blocking, started, , ARGUMENTS())))
 
 static int value(int from_side, int from, int to)
 {
@@ -114,7 +117,8 @@ static void test_gathers(bool varied, bool to_all)
         in[place(rank, varied)] = spread_of(out[0][0]);
     void *to = receives ? in : NULL;
     MPI_Datatype type = receives ? spread_type : MPI_DATATYPE_NULL;
-#define GATHERV(twin) from, 2, MPI_INT, to, receives ? ones##twin : NULL, elements##twin, type, root(), comm
+#define GATHERV(twin)                                                                              \
+    from, 2, MPI_INT, to, receives ? ones##twin : NULL, elements##twin, type, root(), comm
 #define ALLGATHERV(twin) from, 2, MPI_INT, to, ones##twin, elements##twin, type, comm
     if (varied && to_all)
         RUN_WITH_TABLES(Allgatherv, Iallgatherv, ALLGATHERV);
@@ -147,8 +151,10 @@ static void test_alltoalls(char variant)
     const void *from = in_place ? MPI_IN_PLACE : out;
     for (int peer = 0; in_place && peer < peers; peer++)
         in[peer] = spread_of(out[peer][0]);
-#define ALLTOALLV(twin) from, twos##twin, ints##twin, MPI_INT, in, ones##twin, elements##twin, spread_type, comm
-#define ALLTOALLW(twin) from, twos##twin, out_bytes##twin, int_types, in, ones##twin, in_bytes##twin, spread_types, comm
+#define ALLTOALLV(twin)                                                                            \
+    from, twos##twin, ints##twin, MPI_INT, in, ones##twin, elements##twin, spread_type, comm
+#define ALLTOALLW(twin)                                                                            \
+    from, twos##twin, out_bytes##twin, int_types, in, ones##twin, in_bytes##twin, spread_types, comm
     if (variant == 'v')
         RUN_WITH_TABLES(Alltoallv, Ialltoallv, ALLTOALLV);
     else if (variant == 'w')
@@ -158,7 +164,8 @@ static void test_alltoalls(char variant)
     expect_from_all(rank, variant);
 }
 
-/* Joins strings of digits: `first` is their value, and `second` ten to the power of their length. */
+/* Joins strings of digits: `first` is their value, and `second` ten to the power of their length.
+ */
 static void join(void *lefts, void *rights, int *count, MPI_Datatype *type)
 {
     CHECK(*type == spread_type);
@@ -173,7 +180,8 @@ static Spread joined(int from_side, int first, int end, int index)
 {
     Spread result = {0, GAP, 1};
     for (int from = first; from < end; from++)
-        result = (Spread){10 * result.first + (from_side + from + 2 * index) % 10, GAP, 10 * result.second};
+        result = (Spread){10 * result.first + (from_side + from + 2 * index) % 10, GAP,
+                          10 * result.second};
     return result;
 }
 

@@ -19,15 +19,22 @@ static void exchange(MPI_Comm comm, int count, const int *sources, const int *bl
             for (int variant = 0; variant < 5; variant++)
                 in[variant][block] = NOTHING;
         }
-        IN_FORM(Neighbor_allgather, Ineighbor_allgather, , out, 1, MPI_INT, in[0], 1, MPI_INT, comm);
-        IN_FORM(Neighbor_allgatherv, Ineighbor_allgatherv, , out, 1, MPI_INT, in[1], ones, places, MPI_INT, comm);
-        IN_FORM(Neighbor_alltoall, Ineighbor_alltoall, _c, out, 1, MPI_INT, in[2], 1, MPI_INT, comm);
-        IN_FORM(Neighbor_alltoallv, Ineighbor_alltoallv, , out, ones, places, MPI_INT, in[3], ones, places, MPI_INT, comm);
-        IN_FORM(Neighbor_alltoallw, Ineighbor_alltoallw, , out, ones, bytes, types, in[4], ones, bytes, types, comm);
+        IN_FORM(Neighbor_allgather, Ineighbor_allgather, , out, 1, MPI_INT, in[0], 1, MPI_INT,
+                comm);
+        IN_FORM(Neighbor_allgatherv, Ineighbor_allgatherv, , out, 1, MPI_INT, in[1], ones, places,
+                MPI_INT, comm);
+        IN_FORM(Neighbor_alltoall, Ineighbor_alltoall, _c, out, 1, MPI_INT, in[2], 1, MPI_INT,
+                comm);
+        IN_FORM(Neighbor_alltoallv, Ineighbor_alltoallv, , out, ones, places, MPI_INT, in[3], ones,
+                places, MPI_INT, comm);
+        IN_FORM(Neighbor_alltoallw, Ineighbor_alltoallw, , out, ones, bytes, types, in[4], ones,
+                bytes, types, comm);
         for (int variant = 0; variant < 5; variant++)
             for (int block = 0; block < MOST; block++) {
                 int sent = block < count && sources[block] != MPI_PROC_NULL;
-                CHECK_EQUAL(in[variant][block], sent ? 10 * sources[block] + (variant < 2 ? 0 : blocks[block]) : NOTHING);
+                CHECK_EQUAL(in[variant][block],
+                            sent ? 10 * sources[block] + (variant < 2 ? 0 : blocks[block])
+                                 : NOTHING);
             }
     }
     MPI_Comm_free(&comm);
@@ -49,7 +56,8 @@ int main(int argc, char **argv)
 
     int before = (rank + size - 1) % size, after = (rank + 1) % size, weights[] = {1, 1, 1};
     int sources[] = {before, before, rank}, destinations[] = {after, after, rank};
-    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 3, sources, weights, 3, destinations, weights, MPI_INFO_NULL, 0, &comm);
+    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 3, sources, weights, 3, destinations, weights,
+                                   MPI_INFO_NULL, 0, &comm);
     exchange(comm, 3, sources, (int[]){0, 1, 2});
     return MPI_Finalize();
 }

@@ -23,7 +23,8 @@ static inline int finish_form(int error)
 }
 
 /* IN_FORM(Bcast, Ibcast, , ...) is MPI_Bcast and its kin; with _c as `twin`, their wide twins. */
-#define IN_FORM(blocking, started, twin, ...) \
-    finish_form(form == BLOCKING  ? MPI_##blocking##twin(__VA_ARGS__) \
-                : form == STARTED ? MPI_##started##twin(__VA_ARGS__, &form_request) \
-                                  : MPI_##blocking##_init##twin(__VA_ARGS__, MPI_INFO_NULL, &form_request))
+#define IN_FORM(blocking, started, twin, ...)                                                      \
+    finish_form(form == BLOCKING ? MPI_##blocking##twin(__VA_ARGS__)                               \
+                : form == STARTED                                                                  \
+                    ? MPI_##started##twin(__VA_ARGS__, &form_request)                              \
+                    : MPI_##blocking##_init##twin(__VA_ARGS__, MPI_INFO_NULL, &form_request))

@@ -1,8 +1,8 @@
 /* Random collectives, and what each must leave in every member's memory.
  *
- * All members draw the same Case. Each lays its buffers out in its own way, with gaps that must stay
- * untouched. Reductions use an operation that is not even associative, so only the promised order
- * gives the expected result; scans use one that is merely not commutative.
+ * All members draw the same Case. Each lays its buffers out in its own way, with gaps that must
+ * stay untouched. Reductions use an operation that is not even associative, so only the promised
+ * order gives the expected result; scans use one that is merely not commutative.
  */
 #pragma once
 
@@ -54,7 +54,8 @@ static inline bool is_scan(const Case *test)
     return test->kind == COLL_SCAN || test->kind == COLL_EXSCAN;
 }
 
-static inline void model_reduce(const Reducer *reducer, void *out, const void *a, const void *b, uint64_t bytes)
+static inline void model_reduce(const Reducer *reducer, void *out, const void *a, const void *b,
+                                uint64_t bytes)
 {
     CHECK(bytes % reducer->unit == 0);
     for (uint64_t index = 0; index < bytes / WORD; index++) {
@@ -63,24 +64,29 @@ static inline void model_reduce(const Reducer *reducer, void *out, const void *a
     }
 }
 
-static inline void case_draw(Case *test, uint64_t *state, CollKind kind, int size, uint64_t most_words, bool may_vary)
+static inline void case_draw(Case *test, uint64_t *state, CollKind kind, int size,
+                             uint64_t most_words, bool may_vary)
 {
     *test = (Case){.kind = kind, .size = size, .seed = random_below(state, UINT32_MAX)};
-    bool rooted = kind == COLL_BCAST || kind == COLL_GATHER || kind == COLL_SCATTER || kind == COLL_REDUCE;
+    bool rooted =
+        kind == COLL_BCAST || kind == COLL_GATHER || kind == COLL_SCATTER || kind == COLL_REDUCE;
     bool has_blocks = (kind >= COLL_GATHER && kind <= COLL_ALLTOALL) || kind == COLL_REDUCE_SCATTER;
     test->root = rooted ? (int)random_below(state, size) : 0;
     test->varying = may_vary && has_blocks && !random_below(state, 3);
     test->in_place = kind > COLL_BCAST && !random_below(state, 3);
     test->words = kind == COLL_BARRIER ? 0 : random_below(state, most_words + 1);
     uint64_t unit = random_below(state, 4) ? WORD : 3 * WORD;
-    test->reducer = (Reducer){.unit = unit, .call = model_reduce, .operation = is_scan(test) ? test : NULL};
+    test->reducer =
+        (Reducer){.unit = unit, .call = model_reduce, .operation = is_scan(test) ? test : NULL};
 }
 
 /* The words that `from` has for `to`; both ways alike, as an alltoall in place needs. */
 static inline uint64_t case_words(const Case *test, int from, int to)
 {
     uint64_t key = test->kind == COLL_ALLTOALL ? (uint64_t)(from + 1) * (to + 1) + from + to
-                   : test->kind == COLL_SCATTER || test->kind == COLL_REDUCE_SCATTER ? (uint64_t)to : (uint64_t)from;
+                   : test->kind == COLL_SCATTER || test->kind == COLL_REDUCE_SCATTER
+                       ? (uint64_t)to
+                       : (uint64_t)from;
     uint64_t draw = hash_combine(test->seed, key);
     uint64_t words = !test->varying ? test->words : draw % 4 ? draw / 4 % (test->words + 1) : 0;
     return words - words % (test->kind >= COLL_REDUCE ? test->reducer.unit / WORD : 1);
@@ -88,7 +94,8 @@ static inline uint64_t case_words(const Case *test, int from, int to)
 
 static inline bool sends_blocks(const Case *test)
 {
-    return test->kind == COLL_SCATTER || test->kind == COLL_ALLTOALL || test->kind == COLL_REDUCE_SCATTER;
+    return test->kind == COLL_SCATTER || test->kind == COLL_ALLTOALL ||
+           test->kind == COLL_REDUCE_SCATTER;
 }
 
 static inline bool receives_blocks(const Case *test)
@@ -138,7 +145,8 @@ static inline Buffer region_part(const Region *region, uint64_t first, uint64_t 
 }
 
 /* Makes `count` blocks in a row, for what `rank` sends or receives. */
-static inline Blocks region_make(Region *region, const Case *test, int rank, bool sending, int count)
+static inline Blocks region_make(Region *region, const Case *test, int rank, bool sending,
+                                 int count)
 {
     uint64_t lengths[MODEL_MOST_MEMBERS] = {0};
     *region = (Region){.spacing = hash_combine(test->seed, 2 * rank + sending) % 4 ? 1 : 2};
@@ -156,7 +164,8 @@ static inline Blocks region_make(Region *region, const Case *test, int rank, boo
     }
     for (uint64_t block = 0, first = 0; block < (uint64_t)count; first += lengths[block++])
         region->table[block] = region_part(region, first, lengths[block]);
-    if (test->varying && count == test->size && (sending ? sends_blocks(test) : receives_blocks(test)))
+    if (test->varying && count == test->size &&
+        (sending ? sends_blocks(test) : receives_blocks(test)))
         return (Blocks){.each = region->table};
     return (Blocks){region->table[0], (int64_t)(lengths[0] * region->spacing * WORD), NULL};
 }
@@ -191,7 +200,8 @@ static inline void put_in_place(Collective *collective, const Case *test, int ra
     } else if (test->kind == COLL_SCATTER) {
         *receive = blocks_at(&collective->send, rank);
     } else if (test->kind == COLL_REDUCE_SCATTER) {
-        *receive = (Buffer){collective->send.first.base, collective->send.first.layout, receive->length};
+        *receive =
+            (Buffer){collective->send.first.base, collective->send.first.layout, receive->length};
     } else {
         collective->send.first = blocks_at(&collective->receive, receives_blocks(test) ? rank : 0);
     }
@@ -216,7 +226,10 @@ static inline void member_make(Member *member, const Case *test, int rank)
     if (sent && received && (test->in_place || test->kind == COLL_BCAST))
         put_in_place(collective, test, rank);
     for (int to = 0; to < sent; to++)
-        fill_block(test, test->kind == COLL_REDUCE_SCATTER ? member->send.table[to] : blocks_at(&collective->send, to), rank, to);
+        fill_block(test,
+                   test->kind == COLL_REDUCE_SCATTER ? member->send.table[to]
+                                                     : blocks_at(&collective->send, to),
+                   rank, to);
 }
 
 static inline void region_check_and_free(Region *region)
@@ -242,7 +255,9 @@ static inline void member_check_and_free(Member *member, const Case *test, int r
             CHECK_EQUAL(*word_of(got, index), expected);
         }
     }
-    for (int to = 0; !test->in_place && test->kind != COLL_BCAST && is_sender(test, rank) && to < (sends_blocks(test) ? test->size : 1); to++)
+    for (int to = 0; !test->in_place && test->kind != COLL_BCAST && is_sender(test, rank) &&
+                     to < (sends_blocks(test) ? test->size : 1);
+         to++)
         for (uint64_t index = 0; index < member->send.table[to].length / WORD; index++)
             CHECK_EQUAL(*word_of(member->send.table[to], index), case_word(test, rank, to, index));
     region_check_and_free(&member->send);

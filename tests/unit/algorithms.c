@@ -23,12 +23,14 @@ typedef struct {
 static Player players[MODEL_MOST_MEMBERS];
 static uint64_t state = 1;
 
-/* The oldest message step of a player that has started but not ended, or `next` if there is none. */
+/* The oldest message step of a player that has started but not ended, or `next` if there is none.
+ */
 static size_t find_open(const Player *player, StepKind kind, int peer)
 {
     size_t index = player->oldest;
-    while (index < player->next && (player->ended[index] || player->schedule.steps[index].kind != kind ||
-                                    player->schedule.steps[index].peer != peer))
+    while (index < player->next &&
+           (player->ended[index] || player->schedule.steps[index].kind != kind ||
+            player->schedule.steps[index].peer != peer))
         index++;
     return index;
 }
@@ -36,7 +38,8 @@ static size_t find_open(const Player *player, StepKind kind, int peer)
 static bool deliver(int from, int to)
 {
     Player *sender = &players[from], *receiver = &players[to];
-    size_t send = find_open(sender, STEP_SEND, to), receive = find_open(receiver, STEP_RECEIVE, from);
+    size_t send = find_open(sender, STEP_SEND, to),
+           receive = find_open(receiver, STEP_RECEIVE, from);
     if (send == sender->next || receive == receiver->next)
         return false;
     Buffer out = sender->schedule.steps[send].from, in = receiver->schedule.steps[receive].to;
@@ -71,7 +74,8 @@ static int play(int size, int absent)
         int first = (int)random_below(&state, size);
         for (int turn = 0; turn < size; turn++) {
             int rank = (first + turn) % size;
-            for (uint64_t steps = 1 + random_below(&state, 16); steps && rank != absent && take_step(rank); steps--)
+            for (uint64_t steps = 1 + random_below(&state, 16);
+                 steps && rank != absent && take_step(rank); steps--)
                 moved = true;
         }
     }
@@ -114,7 +118,10 @@ typedef struct {
     bool may_vary;
 } Entry;
 
-#define ENTRY(algorithm, kind, may_vary) {#algorithm, algorithm, kind, may_vary}
+#define ENTRY(algorithm, kind, may_vary)                                                           \
+    {                                                                                              \
+#algorithm, algorithm, kind, may_vary                                                      \
+    }
 
 static Entry entries[] = {
     ENTRY(barrier_dissemination, COLL_BARRIER, false),
@@ -177,6 +184,8 @@ int main(void)
 {
     struct CMUnitTest tests[COUNT_OF(entries) + 1] = {cmocka_unit_test(test_choices)};
     for (size_t index = 0; index < COUNT_OF(entries); index++)
-        tests[index + 1] = (struct CMUnitTest){.name = entries[index].name, .test_func = test_algorithm, .initial_state = &entries[index]};
+        tests[index + 1] = (struct CMUnitTest){.name = entries[index].name,
+                                               .test_func = test_algorithm,
+                                               .initial_state = &entries[index]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
