@@ -1,0 +1,194 @@
+/* Put, get and update: check the epoch and the bounds, then take the shortest path to the bytes.
+ * Contiguous data in mapped memory is dealt with first and alone.
+ */
+#include "layout/layout.h"
+#include "rma/route.h"
+
+/* The kernel moves at most 2 GiB in a call. */
+enum { COPY_MAX = 1 << 30 };
+
+/* For the origin's side of a stretch, if it is not contiguous. */
+static char packed_outgoing[UPDATE_MAX], packed_incoming[UPDATE_MAX];
+
+static inline bool offset_of_site(const Target *target, Site site, int64_t *offset)
+{
+    return !__builtin_mul_overflow(site.displacement, target->segment.unit, offset) &&
+           !__builtin_add_overflow(*offset, (intptr_t)site.shape.base, offset);
+}
+
+/* The site's address here, or NULL unless it is contiguous, mapped and allowed. */
+static inline char *find_quickly(const Window *window, Site site)
+{
+    const Target *target = window->targets[site.rank];
+    int64_t offset;
+    if (LIKELY(target && target->memory && (window->open_to_all || target->open) &&
+               !site.shape.layout && offset_of_site(target, site, &offset) &&
+               segment_holds(&target->segment, (uint64_t)offset, site.shape.length)))
+        return target->memory + offset;
+    return NULL;
+}
+
+typedef struct {
+    uint64_t start, length;
+} Span;
+
+static bool span_of(Buffer place, Span *span)
+{
+    int64_t low = 0, high = (int64_t)place.length, start;
+    if (place.layout &&
+        !layout_span(place.layout, (place.length - 1) / place.layout->size + 1, &low, &high))
+        return false;
+    if (__builtin_add_overflow((intptr_t)place.base, low, &start))
+        return false;
+    *span = (Span){(uint64_t)start, (uint64_t)high - (uint64_t)low};
+    return true;
+}
+
+/* The gaps between pieces need not be attached. */
+static bool is_attached(Target *target, Buffer place, Span span)
+{
+    if (regions_cover(target, span.start, span.length))
+        return true;
+    LayoutCursor cursor = layout_cursor(place.layout, 0, place.length);
+    for (LayoutPiece piece; layout_next(&cursor, &piece);)
+        if (!regions_cover(target, (uintptr_t)place.base + (uintptr_t)piece.displacement,
+                           piece.length))
+            return false;
+    return true;
+}
+
+static bool is_inside(const Window *window, Target *target, Buffer place, Span span)
+{
+    if (window->plan.flavour != WINDOW_DYNAMIC)
+        return segment_holds(&target->segment, span.start, span.length);
+    return !target->desk || is_attached(target, place, span);
+}
+
+/* Whether the span is mapped here, and if so what to add to an offset in it. */
+static bool is_mapped(const Window *window, Target *target, Span span, uintptr_t *distance)
+{
+    *distance = (uintptr_t)target->memory;
+    if (target->memory || target->desk == window->desk)
+        return true;
+    if (window->plan.flavour != WINDOW_DYNAMIC || !target->desk)
+        return false;
+    char *memory = regions_map(target, span.start, span.length);
+    *distance = (uintptr_t)memory - span.start;
+    return memory;
+}
+
+static bool move_stretch(Window *window, const Target *target, const Access *access,
+                         const Pieces *pieces, uint64_t offset)
+{
+    Buffer outgoing = access->outgoing, incoming = access->incoming;
+    uint64_t share = operand_share(outgoing, offset, pieces->length, access->place.length);
+    void *out = outgoing.layout ? packed_outgoing : buffer_moved(outgoing, offset).base;
+    void *in = incoming.layout ? packed_incoming : buffer_moved(incoming, offset).base;
+    if (outgoing.layout && share)
+        buffer_read(outgoing, offset, out, share);
+    bool reached;
+    if (access->kind == ORDER_PUT)
+        reached = pieces_write(pieces, out);
+    else if (access->kind == ORDER_GET)
+        reached = pieces_read(pieces, in);
+    else
+        reached = update_pieces(window, target, access->update, pieces, out, share,
+                                incoming.length ? in : NULL);
+    if (reached && incoming.layout)
+        buffer_write(incoming, offset, in, pieces->length);
+    return reached;
+}
+
+/* Does the whole access from this side. `distance` turns offsets into addresses of `peer`. */
+static RmaResult move_alone(Window *window, const Target *target, const Access *access, int peer,
+                            uintptr_t distance)
+{
+    Buffer place = buffer_moved(access->place, distance);
+    bool update = access->kind == ORDER_UPDATE;
+    window->stored |= access->kind != ORDER_GET;
+    if (peer == IN_THIS_PROCESS && !update) {
+        if (access->kind == ORDER_PUT)
+            buffer_copy(place, access->outgoing, place.length);
+        else
+            buffer_copy(access->incoming, place, place.length);
+        return RMA_OK;
+    }
+    struct iovec list[PIECES_MAX];
+    Pieces pieces = {.endpoint = window->plan.endpoint, .peer = peer, .list = list};
+    bool staged = update || access->outgoing.layout || access->incoming.layout;
+    for (uint64_t offset = 0; offset < place.length; offset += pieces.length) {
+        pieces_list(&pieces, place, offset, staged ? UPDATE_MAX : COPY_MAX,
+                    update ? element_sizes[access->update.element] : 1);
+        if (!move_stretch(window, target, access, &pieces, offset))
+            return RMA_BAD_ADDRESS;
+    }
+    return RMA_OK;
+}
+
+static NOINLINE RmaResult access_slowly(Window *window, int rank, int64_t displacement,
+                                        Access *access, Transfer **unfinished)
+{
+    Target *target = window_target(window, rank);
+    if (!window->open_to_all && !target->open)
+        return RMA_NO_EPOCH;
+    int64_t offset;
+    if (!offset_of_site(target, (Site){rank, displacement, access->place}, &offset))
+        return RMA_OUTSIDE_WINDOW;
+    access->place.base = (void *)(intptr_t)offset;
+    Span span;
+    if (!span_of(access->place, &span) || !is_inside(window, target, access->place, span))
+        return RMA_OUTSIDE_WINDOW;
+
+    /* One origin's updates apply in order, so no shortcut may overtake a message. */
+    if (access->kind != ORDER_UPDATE || !target_is_busy(target)) {
+        uintptr_t distance;
+        if (is_mapped(window, target, span, &distance))
+            return move_alone(window, target, access, IN_THIS_PROCESS, distance);
+        if (!route_is_by_message(window, target, access))
+            return move_alone(window, target, access, target->peer,
+                              (uintptr_t)target->segment.base);
+    }
+    Transfer *transfer = order_access(window, target, access);
+    if (unfinished)
+        *unfinished = transfer;
+    return RMA_OK;
+}
+
+RmaResult window_put(Window *window, Site site, Buffer from, Transfer **unfinished)
+{
+    char *place = find_quickly(window, site);
+    if (LIKELY(place && !from.layout)) {
+        copy_bytes(place, from.base, site.shape.length);
+        window->stored = true;
+        return RMA_OK;
+    }
+    from.length = site.shape.length;
+    Access access = {.kind = ORDER_PUT, .place = site.shape, .outgoing = from};
+    return access_slowly(window, site.rank, site.displacement, &access, unfinished);
+}
+
+RmaResult window_get(Window *window, Site site, Buffer to, Transfer **unfinished)
+{
+    const char *place = find_quickly(window, site);
+    if (LIKELY(place && !to.layout)) {
+        copy_bytes(to.base, place, site.shape.length);
+        return RMA_OK;
+    }
+    to.length = site.shape.length;
+    Access access = {.kind = ORDER_GET, .place = site.shape, .incoming = to};
+    return access_slowly(window, site.rank, site.displacement, &access, unfinished);
+}
+
+RmaResult window_update(Window *window, Site site, Update update, Buffer operand, Buffer old,
+                        Transfer **unfinished)
+{
+    if (!operand.length)
+        update.operation = OPERATOR_NONE;
+    char *place = find_quickly(window, site);
+    if (LIKELY(place && !operand.layout && !old.layout &&
+               update_try_word(window, window->targets[site.rank], update, place, site.shape.length,
+                               operand.base, old.length ? old.base : NULL)))
+        return RMA_OK;
+    Access access = {ORDER_UPDATE, update, site.shape, operand, old};
+    return access_slowly(window, site.rank, site.displacement, &access, unfinished);
+}

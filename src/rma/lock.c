@@ -1,0 +1,96 @@
+/* A request draws a turn: the counts of all requests before it. A reader goes once the writers
+ * among those have ended, and a writer once they all have. Neighbours work the lock themselves; for
+ * other ranks the owner does, and answers when their turn has come.
+ *
+ * Every atomic here is sequentially consistent. A waiter counts itself and then looks for its turn;
+ * a holder ends its turn and then looks for waiters; so one of the two sees the other.
+ */
+#include "rma/lock.h"
+
+#include <stdlib.h>
+
+#include "base/fatal.h"
+#include "rma/order.h"
+
+typedef struct {
+    List link;
+    Turn turn;
+    bool exclusive;
+    int peer;
+    uint64_t ticket;
+} Proxy;
+
+static Turn draw_turn(FairLock *lock, bool exclusive)
+{
+    Turn turn = atomic_load(&lock->requested), next;
+    do
+        next = (Turn){turn.shared + !exclusive, turn.exclusive + exclusive};
+    while (!atomic_compare_exchange_weak(&lock->requested, &turn, next));
+    return turn;
+}
+
+static bool turn_has_come(FairLock *lock, Turn turn, bool exclusive)
+{
+    return atomic_load(&lock->exclusive_ended) == turn.exclusive &&
+           (!exclusive || atomic_load(&lock->shared_ended) == turn.shared);
+}
+
+void lock_acquire(Window *window, int rank, bool exclusive)
+{
+    Desk *desk = window_desk(window, rank);
+    if (!desk) {
+        int answers_due = 0;
+        order_signal(window, rank, ORDER_LOCK, exclusive, &answers_due);
+        CORE_WAIT_UNTIL(window->plan.endpoint, !answers_due);
+        return;
+    }
+    FairLock *lock = &desk->lock;
+    Turn turn = draw_turn(lock, exclusive);
+    if (turn_has_come(lock, turn, exclusive))
+        return;
+    atomic_fetch_add(&lock->waiters, 1);
+    CORE_WAIT_UNTIL(window->plan.endpoint, turn_has_come(lock, turn, exclusive));
+    atomic_fetch_sub(&lock->waiters, 1);
+}
+
+void lock_release(Window *window, int rank, bool exclusive, int *answers_due)
+{
+    Desk *desk = window_desk(window, rank);
+    if (!desk) {
+        order_signal(window, rank, ORDER_UNLOCK, exclusive, answers_due);
+        return;
+    }
+    FairLock *lock = &desk->lock;
+    atomic_fetch_add(exclusive ? &lock->exclusive_ended : &lock->shared_ended, 1);
+    if (atomic_load(&lock->waiters))
+        for (int seat = 0; seat < window->neighbour_count; seat++)
+            core_wake(window->plan.endpoint, window_peer(window, window->neighbours[seat]));
+    if (desk == window->desk)
+        lock_grant_proxies(window);
+    else if (atomic_load(&lock->proxies))
+        order_signal(window, rank, ORDER_LOCK_MOVED, 0, NULL);
+}
+
+void lock_acquire_for(Window *window, int peer, uint64_t ticket, bool exclusive)
+{
+    FairLock *lock = &window->desk->lock;
+    Proxy *proxy = allocate(sizeof *proxy);
+    *proxy = (Proxy){
+        .turn = draw_turn(lock, exclusive), .exclusive = exclusive, .peer = peer, .ticket = ticket};
+    list_append(&window->proxies, &proxy->link);
+    atomic_fetch_add(&lock->proxies, 1);
+    lock_grant_proxies(window);
+}
+
+void lock_grant_proxies(Window *window)
+{
+    LIST_FOR_EACH (link, &window->proxies) {
+        Proxy *proxy = CONTAINER_OF(link, Proxy, link);
+        if (!turn_has_come(&window->desk->lock, proxy->turn, proxy->exclusive))
+            return;
+        atomic_fetch_sub(&window->desk->lock.proxies, 1);
+        serve_answer(window, proxy->peer, proxy->ticket);
+        list_remove(link);
+        free(proxy);
+    }
+}

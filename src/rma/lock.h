@@ -1,0 +1,29 @@
+/* The readers-writer lock on each rank's segment, which serves requests in the order they came. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "rma/rma.h"
+
+/* How many shared and exclusive requests have been made, or have ended. Both wrap around. */
+typedef struct {
+    _Alignas(8) uint32_t shared;
+    uint32_t exclusive;
+} Turn;
+
+typedef struct {
+    _Atomic Turn requested;
+    _Atomic uint32_t shared_ended, exclusive_ended;
+    atomic_int waiters; /* neighbours that must be woken */
+    atomic_int proxies; /* requests from other hosts that the owner must pass a turn on to */
+} FairLock;
+
+/* Returns with the lock held. */
+void lock_acquire(Window *window, int rank, bool exclusive);
+
+/* Counts an answer in `*answers_due` if the rank is on another host. */
+void lock_release(Window *window, int rank, bool exclusive, int *answers_due);
+
+/* The owner's part for a rank on another host, which waits for the answer to `ticket`. */
+void lock_acquire_for(Window *window, int peer, uint64_t ticket, bool exclusive);
+void lock_grant_proxies(Window *window);

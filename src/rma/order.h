@@ -1,0 +1,98 @@
+/* The general path: an origin sends orders, and the target serves them in the order sent.
+ *
+ * An active message's header is the window's context plus an OrderKind, and one word: where the
+ * data lies in the window, or the argument of a signal, or the ticket that a reply answers. An
+ * order with no ticket gets no reply, but any later reply shows that it was served.
+ */
+#pragma once
+
+#include "rma/window.h"
+
+typedef enum {
+    ORDER_PUT,
+    ORDER_GET,
+    ORDER_UPDATE,
+    ORDER_BULK_PUT, /* the data of these two moves as a matched message, tagged with the header */
+    ORDER_BULK_GET,
+    /* Signals. */
+    ORDER_CONFIRM,
+    ORDER_LOCK,
+    ORDER_UNLOCK,
+    ORDER_LOCK_MOVED,
+    ORDER_POST,
+    ORDER_COMPLETE,
+    ORDER_REFUSAL,
+    /* Replies, which go by their ticket and not by the context. */
+    ORDER_REPLY,  /* to a Transfer, with the next stretch of its data */
+    ORDER_ANSWER, /* to a signal */
+    ORDER_KINDS = 16
+} OrderKind;
+
+/* The payload is this, then the list of pieces, then any data. */
+typedef struct {
+    uint64_t ticket;
+    uint32_t length;
+    uint16_t piece_count; /* 0 for `length` contiguous bytes at the header's offset */
+    Update update;
+} Order;
+
+typedef struct {
+    Order order;
+    struct iovec pieces[PIECES_MAX];
+} ListedOrder;
+
+enum { ORDER_DATA_MAX = ACTIVE_MAX - sizeof(ListedOrder) };
+
+/* From this length on, contiguous data at the target moves by the core's rendezvous. */
+enum { BULK_MIN = 32 * 1024 };
+
+static inline Tag order_header(const Window *window, OrderKind kind, uint64_t word)
+{
+    return (Tag){window->plan.context + kind, word};
+}
+
+/* Each side starts its half of a bulk transfer in the order of the orders, so one tag suffices. */
+static inline Tag bulk_tag(const Window *window, OrderKind kind)
+{
+    return (Tag){window->plan.context, kind};
+}
+
+/* The origin's side, in order.c. */
+
+typedef struct {
+    OrderKind kind; /* ORDER_PUT, ORDER_GET or ORDER_UPDATE */
+    Update update;
+    Buffer place; /* its base is an offset in the window */
+    Buffer outgoing, incoming; /* either may be empty */
+} Access;
+
+/* Returns the transfer, if the origin's buffers are still in use. */
+Transfer *order_access(Window *window, Target *target, const Access *access);
+
+/* If `answers_due` is not NULL, it goes up now and down when the target has answered. */
+void order_signal(Window *window, int rank, OrderKind kind, uint64_t argument, int *answers_due);
+
+typedef enum {
+    ORDERS_SENT,      /* the origin's buffers are free */
+    ORDERS_FOLLOWED,  /* as well, the caller's next signal will do as a confirmation */
+    ORDERS_CONFIRMED, /* the target has served them */
+} Finish;
+
+/* Waits for the orders sent so far to one target, or to all if that is NULL. */
+RmaResult orders_finish(Window *window, Target *target, Finish finish);
+
+/* Reports a refusal, once. */
+RmaResult orders_verdict(Window *window);
+
+static inline bool target_is_busy(const Target *target)
+{
+    return !list_is_empty(&target->busy);
+}
+
+void order_take_reply(uint64_t ticket, const void *data, uint64_t length);
+
+/* The target's side, in serve.c. */
+
+void serve_add_window(Window *window);
+void serve_remove_window(Window *window);
+void serve_answer(const Window *window, int peer, uint64_t ticket);

@@ -1,0 +1,266 @@
+/* Making and freeing windows, and learning about a rank when it is first addressed. */
+#include "rma/window.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/fatal.h"
+#include "rma/order.h"
+
+/* What each rank tells all others as a window is made. */
+typedef struct {
+    uint64_t size;
+    int64_t unit;
+    uint64_t alignment; /* of its segment within a shared window */
+    HeapName board;     /* from the first of each set of neighbours */
+    bool can_use_atomics;
+} Greeting;
+
+static bool is_neighbour(const WindowPlan *plan, int rank)
+{
+    if (plan->island_size && rank / plan->island_size != plan->rank / plan->island_size)
+        return false;
+    return rank == plan->rank ||
+           core_peer_is_local(plan->endpoint, peer_map_at(&plan->members, rank));
+}
+
+static void find_neighbours(Window *window)
+{
+    int *ranks = allocate(window->plan.members.size * sizeof *ranks), count = 0;
+    for (int rank = 0; rank < window->plan.members.size; rank++)
+        if (is_neighbour(&window->plan, rank))
+            ranks[count++] = rank;
+    window->neighbours = reallocate(ranks, count, sizeof *ranks);
+    window->neighbour_count = count;
+}
+
+static bool is_on_one_host(const Window *window)
+{
+    return window->neighbour_count == window->plan.members.size;
+}
+
+static int compare_ranks(const void *first, const void *second)
+{
+    return *(const int *)first - *(const int *)second;
+}
+
+Desk *window_desk(const Window *window, int rank)
+{
+    if (is_on_one_host(window))
+        return &window->board[rank];
+    const int *seat =
+        bsearch(&rank, window->neighbours, window->neighbour_count, sizeof rank, compare_ranks);
+    return seat ? &window->board[seat - window->neighbours] : NULL;
+}
+
+static Greeting *exchange_greetings(Window *window)
+{
+    const WindowPlan *plan = &window->plan;
+    Greeting *all = allocate_zeroed(plan->members.size, sizeof *all), *mine = &all[plan->rank];
+    mine->size = plan->segment.size;
+    mine->unit = plan->segment.unit;
+    mine->alignment = plan->padded ? (uint64_t)getpagesize() : 1;
+    mine->can_use_atomics = guard_can_open();
+    if (window->neighbours[0] == plan->rank) {
+        uint64_t size = window->neighbour_count * sizeof(Desk);
+        window->allocated_board = heap_allocate_zeroed(size, _Alignof(Desk));
+        mine->board = heap_name(window->allocated_board, size);
+    }
+    coll_allgather(plan->team, buffer_of_bytes(mine, sizeof *mine),
+                   blocks_of_bytes(all, sizeof *all));
+    return all;
+}
+
+/* The first rank allocates for all. Its pages are untouched, so each lands near its first user. */
+static RmaResult share_memory(Window *window, const Greeting *greetings, HeapName *name)
+{
+    WindowPlan *plan = &window->plan;
+    uint64_t total = 0, offset = 0;
+    for (int rank = 0; rank < plan->members.size; rank++) {
+        uint64_t start = ROUND_UP(total, greetings[rank].alignment);
+        if (rank == plan->rank)
+            offset = start;
+        total = start + greetings[rank].size;
+        if (total > INT64_MAX)
+            return RMA_NO_MEMORY;
+    }
+    if (plan->rank == 0) {
+        uint64_t least = greetings[0].alignment;
+        window->allocated_memory =
+            heap_allocate_zeroed(total, plan->alignment > least ? plan->alignment : least);
+        *name = heap_name(window->allocated_memory, total);
+    }
+    coll_bcast(plan->team, buffer_of_bytes(name, sizeof *name), 0);
+    if (!heap_name_is_set(name))
+        return RMA_NO_MEMORY;
+    name->offset += offset;
+    plan->segment.base = is_on_one_host(window) ? heap_map(name) : NULL;
+    if (!plan->segment.base)
+        return RMA_CANNOT_SHARE;
+    window->shared_name = *name;
+    return RMA_OK;
+}
+
+static RmaResult provide_memory(Window *window, const Greeting *greetings, HeapName *name)
+{
+    Segment *segment = &window->plan.segment;
+    if (window->plan.flavour == WINDOW_SHARED)
+        return share_memory(window, greetings, name);
+    if (window->plan.flavour == WINDOW_ALLOCATED) {
+        segment->base = heap_allocate_zeroed(segment->size, window->plan.alignment);
+        window->allocated_memory = segment->base;
+        if (!segment->base)
+            return RMA_NO_MEMORY;
+    }
+    *name = heap_name(segment->base, segment->size);
+    return RMA_OK;
+}
+
+static RmaResult take_seat(Window *window, const Greeting *greetings, const HeapName *name)
+{
+    const HeapName *board = &greetings[window->neighbours[0]].board;
+    window->board = (Desk *)heap_map(board);
+    if (!window->board)
+        return heap_name_is_set(board) ? RMA_CANNOT_SHARE : RMA_NO_MEMORY;
+    window->board_name = *board;
+    Desk *desk = window->desk = window_desk(window, window->plan.rank);
+    desk->segment = window->plan.segment;
+    desk->name = *name;
+    bool atomics = window->neighbour_count > 1 &&
+                   (heap_name_is_set(name) || window->plan.flavour == WINDOW_DYNAMIC);
+    for (int seat = 0; seat < window->neighbour_count; seat++)
+        atomics &= greetings[window->neighbours[seat]].can_use_atomics;
+    guard_init(&desk->guard, atomics);
+    return RMA_OK;
+}
+
+static void keep_segments(Window *window, const Greeting *greetings)
+{
+    window->segments = allocate(window->plan.members.size * sizeof *window->segments);
+    for (int rank = 0; rank < window->plan.members.size; rank++)
+        window->segments[rank] = (Segment){NULL, greetings[rank].size, greetings[rank].unit};
+}
+
+/* Neighbours help themselves to shareable memory. Any other origin may need this rank's help. */
+static bool needs_serving(const Window *window)
+{
+    const WindowPlan *plan = &window->plan;
+    if (plan->members.size == 1 || plan->no_locks)
+        return false;
+    if (!is_on_one_host(window) || plan->flavour == WINDOW_DYNAMIC)
+        return true;
+    return plan->segment.size && !heap_name_is_set(&window->desk->name);
+}
+
+static void target_destroy(Target *target)
+{
+    heap_unmap(&target->mapped);
+    region_view_free(target->view);
+    free(target);
+}
+
+static void window_destroy(Window *window)
+{
+    if (window->serving)
+        core_serve(window->plan.endpoint, -1);
+    serve_remove_window(window);
+    for (int rank = 0; rank < window->plan.members.size; rank++)
+        if (window->targets[rank])
+            target_destroy(window->targets[rank]);
+    heap_unmap(&window->board_name);
+    heap_unmap(&window->shared_name);
+    heap_free(window->allocated_board);
+    heap_free(window->allocated_memory);
+    heap_free(window->regions.table);
+    free(window->neighbours);
+    free(window->segments);
+    free(window->targets);
+    free(window);
+}
+
+RmaResult window_create(const WindowPlan *plan, Window **made)
+{
+    Window *window = allocate_zeroed(1, sizeof *window);
+    window->plan = *plan;
+    window->targets = allocate_zeroed(plan->members.size, sizeof *window->targets);
+    list_init(&window->busy_targets);
+    list_init(&window->proxies);
+    list_init(&window->transfers);
+    find_neighbours(window);
+    serve_add_window(window);
+
+    Greeting *greetings = exchange_greetings(window);
+    HeapName name = {0};
+    int64_t result = provide_memory(window, greetings, &name);
+    if (!result)
+        result = take_seat(window, greetings, &name);
+    if (!is_on_one_host(window))
+        keep_segments(window, greetings);
+    free(greetings);
+    if (!result && needs_serving(window)) {
+        window->serving = true;
+        core_serve(plan->endpoint, 1);
+    }
+
+    /* This also keeps every rank from reading a desk before it is filled in. */
+    Buffer verdict = buffer_of_bytes(&result, sizeof result);
+    coll_allreduce(plan->team, verdict, verdict, &coll_max_int64);
+    if (result)
+        window_destroy(window);
+    else
+        *made = window;
+    return (RmaResult)result;
+}
+
+RmaResult window_check_idle(const Window *window)
+{
+    if (window->epoch > EPOCH_FENCE)
+        return RMA_ALREADY_ACCESSING;
+    return window->exposed ? RMA_ALREADY_EXPOSED : RMA_OK;
+}
+
+RmaResult window_free(Window *window)
+{
+    RmaResult result = orders_finish(window, NULL, ORDERS_CONFIRMED);
+    coll_barrier(window->plan.team);
+    CORE_WAIT_UNTIL(window->plan.endpoint, !window->bulks_served);
+    window_destroy(window);
+    return result;
+}
+
+bool window_is_mappable(const Window *window, int rank)
+{
+    const Desk *desk = window_desk(window, rank);
+    return desk && desk->segment.size && (desk == window->desk || heap_name_is_set(&desk->name));
+}
+
+Segment window_bounds(Window *window, int rank)
+{
+    const Desk *desk = window_desk(window, rank);
+    Segment segment = desk ? desk->segment : window->segments[rank];
+    return (Segment){NULL, segment.size, segment.unit};
+}
+
+Target *window_add_target(Window *window, int rank)
+{
+    Target *target = window->targets[rank] = allocate_zeroed(1, sizeof *target);
+    target->peer = window_peer(window, rank);
+    list_init(&target->transfers);
+    list_init(&target->busy);
+    Desk *desk = target->desk = window_desk(window, rank);
+    target->segment = desk ? desk->segment : window->segments[rank];
+    if (!desk)
+        return target;
+    target->seat = (int)(desk - window->board);
+    target->memory = desk == window->desk ? desk->segment.base : heap_map(&desk->name);
+    if (target->memory && desk != window->desk)
+        target->mapped = desk->name;
+    return target;
+}
+
+Segment window_segment(Window *window, int rank)
+{
+    const Target *target = window_target(window, rank);
+    return (Segment){target->memory, target->memory ? target->segment.size : 0,
+                     target->segment.unit};
+}

@@ -1,0 +1,124 @@
+/* What a window is made of, for the files of this folder.
+ *
+ * The ranks of a window that share a host are neighbours. They map one board, on which each has a
+ * desk that holds its lock, its guard for atomic updates and the whereabouts of its memory. What a
+ * rank keeps about any other is a Target, made when it is first needed.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "memory/heap.h"
+#include "rma/lock.h"
+#include "rma/regions.h"
+#include "rma/rma.h"
+#include "rma/update.h"
+
+#define RMA_TRY(call)                                                                              \
+    do {                                                                                           \
+        RmaResult result_ = (call);                                                                \
+        if (UNLIKELY(result_))                                                                     \
+            return result_;                                                                        \
+    } while (0)
+
+struct Desk {
+    _Alignas(CACHE_PAIR) FairLock lock;
+    _Alignas(CACHE_PAIR) Guard guard;
+    /* 1 + the seat of the desk whose memory this rank is changing by a CPU atomic, or 0. */
+    _Alignas(CACHE_PAIR) atomic_int updating;
+    _Alignas(CACHE_PAIR) Segment segment;
+    HeapName name; /* of the segment, if it is shareable */
+    Directory directory;
+};
+
+typedef enum { HOLD_NONE, HOLD_UNCHECKED, HOLD_SHARED, HOLD_EXCLUSIVE } Hold;
+
+struct Target {
+    char *memory; /* the segment as mapped here, or NULL */
+    Segment segment;
+    Desk *desk; /* NULL unless the rank is a neighbour */
+    int seat;   /* of the desk on the board */
+    int peer;
+    bool open;        /* by an epoch that names this rank */
+    bool unconfirmed; /* it may not yet have served every order sent */
+    Hold hold;
+    int posts;       /* received, less those that epochs have used */
+    List transfers;  /* oldest first */
+    List busy;       /* in the window's list while it is unconfirmed or has transfers */
+    HeapName mapped; /* behind `memory` */
+    RegionView *view;
+};
+
+typedef enum { EPOCH_NONE, EPOCH_FENCE, EPOCH_STARTED, EPOCH_LOCKS, EPOCH_ALL_LOCKED } Epoch;
+
+/* How messages have lately fared against the kernel's copies; see route.c. */
+typedef struct {
+    int64_t saved; /* nanoseconds that the kernel would have taken since the last flush */
+    unsigned flushes, losses, avoidance;
+} Record;
+
+struct Window {
+    Target **targets; /* by rank; NULL where none is made yet */
+    Epoch epoch;      /* of access */
+    bool open_to_all;
+    bool stored;  /* in a target's memory, since the last fence instruction */
+    bool refused; /* by a target, and not yet reported */
+    unsigned polls;
+    Desk *desk; /* this rank's */
+    List busy_targets;
+    WindowPlan plan;
+
+    Desk *board;
+    int *neighbours; /* their ranks by seat, which ascend */
+    int neighbour_count;
+    HeapName board_name, shared_name;
+    void *allocated_board, *allocated_memory; /* where this rank is the one to free them */
+    Segment *segments;                        /* by rank, unless all ranks are neighbours */
+    Regions regions;
+    bool serving;
+    Window *next_in_bucket;
+
+    int lock_count;
+    Hold hold_on_all;
+    List proxies; /* requests for this rank's lock from other hosts, oldest first */
+    int *started_ranks, started_count;
+    bool exposed;
+    int completions_due;
+
+    List transfers; /* oldest first */
+    uint64_t transfers_begun;
+    int replies_due, bulks_served;
+    Record record;
+};
+
+/* NULL unless the rank is a neighbour. */
+Desk *window_desk(const Window *window, int rank);
+
+NOINLINE Target *window_add_target(Window *window, int rank);
+
+static inline Target *window_target(Window *window, int rank)
+{
+    return LIKELY(window->targets[rank]) ? window->targets[rank] : window_add_target(window, rank);
+}
+
+static inline int window_peer(const Window *window, int rank)
+{
+    return peer_map_at(&window->plan.members, rank);
+}
+
+/* For callbacks, which may run on another thread than the one that waits for their work. */
+static inline void window_wake_self(const Window *window)
+{
+    core_wake(window->plan.endpoint, window_peer(window, window->plan.rank));
+}
+
+static inline bool segment_holds(const Segment *segment, uint64_t offset, uint64_t length)
+{
+    return offset <= segment->size && length <= segment->size - offset;
+}
+
+static inline Buffer buffer_moved(Buffer buffer, uintptr_t distance)
+{
+    buffer.base = (void *)((uintptr_t)buffer.base + distance);
+    return buffer;
+}
