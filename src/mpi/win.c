@@ -11,6 +11,7 @@
 #include "mpi/errhandler.h"
 #include "mpi/info.h"
 #include "mpi/runtime.h"
+#include "mpi/session.h"
 
 static const struct {
     int class;
@@ -59,7 +60,6 @@ static const struct {
     {"alloc_shared_noncontig", "false", true},
     {alignment_key, NULL, true},
     {island_key, NULL, true},
-    {"mpi_assert_memory_alloc_kinds", NULL, true},
 };
 
 static void take_hints(Win *win, const Info *info, bool is_new)
@@ -81,11 +81,6 @@ int mpi_win_set_info(Win *win, Info *info)
 
 int mpi_win_get_info(Win *win, Info **info_used)
 {
-    TRY(mpi_comm_get_info(win->comm, info_used));
-    const char *kinds = info_get(*info_used, "mpi_memory_alloc_kinds");
-    if (kinds)
-        info_set(win->hints, "mpi_memory_alloc_kinds", kinds);
-    info_release(*info_used);
     *info_used = info_dup(win->hints);
     return MPI_SUCCESS;
 }
@@ -202,6 +197,7 @@ static int win_make(Flavour flavour, Segment segment, const Info *info, Comm *pa
     win->comm = comm;
     win->hints = info_create();
     take_hints(win, info, true);
+    info_set(win->hints, MEMORY_KINDS_KEY, session_memory_kinds(comm->session));
     segment.base = window_segment(window, comm->rank).base;
     predefine_attributes(win, flavour, segment);
     if (baseptr)
