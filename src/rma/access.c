@@ -144,7 +144,10 @@ static NOINLINE RmaResult access_slowly(Window *window, int rank, int64_t displa
         uintptr_t distance;
         if (is_mapped(window, target, span, &distance))
             return move_alone(window, target, access, IN_THIS_PROCESS, distance);
-        if (!route_is_by_message(window, target, access))
+        Route route = route_choose(window, target, access);
+        if (route == ROUTE_DONE)
+            return RMA_OK;
+        if (route == ROUTE_KERNEL)
             return move_alone(window, target, access, target->peer,
                               (uintptr_t)target->segment.base);
     }

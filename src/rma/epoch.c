@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "rma/route.h"
+#include "rma/order.h"
 
 enum { CALLS_A_POLL = 64 };
 
@@ -30,7 +30,8 @@ static inline void order_memory(Window *window)
 
 void window_sync(Window *window)
 {
-    if (window->serving)
+    if (window->plan.flavour == WINDOW_CREATED || window->plan.flavour == WINDOW_DYNAMIC ||
+        window->serving)
         poll_now(window);
     else
         window_poll(window);
@@ -167,8 +168,8 @@ RmaResult window_unlock(Window *window, int rank)
         return RMA_NOT_LOCKED;
     target->open = false;
     bool checked = target->hold != HOLD_UNCHECKED;
-    RmaResult result = checked && !target->desk ? orders_finish(window, target, ORDERS_FOLLOWED)
-                                                : route_confirm(window, target);
+    RmaResult result =
+        orders_finish(window, target, checked && !target->desk ? ORDERS_FOLLOWED : ORDERS_CONFIRMED);
     int answers_due = 0;
     if (checked)
         lock_release(window, rank, target->hold == HOLD_EXCLUSIVE, &answers_due);
@@ -195,7 +196,7 @@ RmaResult window_unlock_all(Window *window)
 {
     if (window->epoch != EPOCH_ALL_LOCKED)
         return RMA_NOT_ALL_LOCKED;
-    RmaResult result = route_confirm(window, NULL);
+    RmaResult result = orders_finish(window, NULL, ORDERS_CONFIRMED);
     order_memory(window);
     int answers_due = 0;
     if (window->hold_on_all == HOLD_SHARED)
@@ -216,7 +217,7 @@ static inline bool may_flush(const Window *window, int rank)
 static NOINLINE RmaResult flush_orders(Window *window, int rank, bool at_target)
 {
     Target *target = rank == EVERY_RANK ? NULL : window_target(window, rank);
-    return at_target ? route_confirm(window, target) : orders_finish(window, target, ORDERS_SENT);
+    return orders_finish(window, target, at_target ? ORDERS_CONFIRMED : ORDERS_SENT);
 }
 
 RmaResult window_flush(Window *window, int rank, bool at_target)

@@ -105,11 +105,10 @@ static void bulk_ended(Operation *bulk)
     order_take_reply((uintptr_t)CONTAINER_OF(bulk, Transfer, bulk), NULL, 0);
 }
 
-static void wait_for_room(Window *window, const Target *target)
+bool orders_have_room(const Window *window, const Target *target)
 {
-    Endpoint *endpoint = window->plan.endpoint;
-    CORE_WAIT_UNTIL(endpoint, window->replies_due < REPLIES_DUE_MAX &&
-                                  !core_is_backlogged(endpoint, target->peer));
+    return window->replies_due < REPLIES_DUE_MAX &&
+           !core_is_backlogged(window->plan.endpoint, target->peer);
 }
 
 static void send_bare(const Window *window, int peer, OrderKind kind, uint64_t word,
@@ -124,7 +123,7 @@ static Transfer *order_bulk(Window *window, Target *target, const Access *access
     Endpoint *endpoint = window->plan.endpoint;
     bool put = access->kind == ORDER_PUT;
     OrderKind kind = put ? ORDER_BULK_PUT : ORDER_BULK_GET;
-    wait_for_room(window, target);
+    CORE_WAIT_UNTIL(endpoint, orders_have_room(window, target));
     Transfer *transfer = transfer_begin(window, target, put ? access->outgoing : access->incoming);
     Operation *bulk = &transfer->bulk;
     Tag tag = bulk_tag(window, kind);
@@ -153,7 +152,7 @@ static uint64_t order_stretch(Window *window, Target *target, const Access *acce
     pieces_list(&pieces, access->place, offset, ORDER_DATA_MAX,
                 access->kind == ORDER_UPDATE ? element_sizes[access->update.element] : 1);
     uint16_t count = pieces.count > 1 ? (uint16_t)pieces.count : 0;
-    listed.order = (Order){ticket, (uint32_t)pieces.length, count, access->update};
+    listed.order = (Order){ticket, (uint16_t)pieces.length, count, 0, access->update};
     core_send_active(window->plan.endpoint, target->peer, ACTIVE_WINDOW,
                      order_header(window, access->kind, (uintptr_t)listed.pieces[0].iov_base),
                      buffer_of_bytes(&listed, sizeof(Order) + count * sizeof(struct iovec)),
@@ -169,7 +168,7 @@ Transfer *order_access(Window *window, Target *target, const Access *access)
     Transfer *transfer =
         access->incoming.length ? transfer_begin(window, target, access->incoming) : NULL;
     for (uint64_t offset = 0; offset < access->place.length;) {
-        wait_for_room(window, target);
+        CORE_WAIT_UNTIL(window->plan.endpoint, orders_have_room(window, target));
         uint64_t ticket = transfer ? transfer_expect(transfer) : 0;
         offset += order_stretch(window, target, access, offset, ticket);
     }

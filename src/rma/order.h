@@ -22,6 +22,7 @@ typedef enum {
     ORDER_POST,
     ORDER_COMPLETE,
     ORDER_REFUSAL,
+    ORDER_ERRAND_REPLY,
     /* Replies, which go by their ticket and not by the context. */
     ORDER_REPLY,  /* to a Transfer, with the next stretch of its data */
     ORDER_ANSWER, /* to a signal */
@@ -31,8 +32,9 @@ typedef enum {
 /* The payload is this, then the list of pieces, then any data. */
 typedef struct {
     uint64_t ticket;
-    uint32_t length;
+    uint16_t length;
     uint16_t piece_count; /* 0 for `length` contiguous bytes at the header's offset */
+    uint16_t errand_seat; /* in an errand, 1 + its origin's seat; the ticket is then its number */
     Update update;
 } Order;
 
@@ -59,12 +61,15 @@ static inline Tag bulk_tag(const Window *window, OrderKind kind)
 
 /* The origin's side, in order.c. */
 
-typedef struct {
+struct Access {
     OrderKind kind; /* ORDER_PUT, ORDER_GET or ORDER_UPDATE */
     Update update;
     Buffer place; /* its base is an offset in the window */
     Buffer outgoing, incoming; /* either may be empty */
-} Access;
+};
+
+/* Whether an order would leave at once. */
+bool orders_have_room(const Window *window, const Target *target);
 
 /* Returns the transfer, if the origin's buffers are still in use. */
 Transfer *order_access(Window *window, Target *target, const Access *access);
@@ -91,8 +96,20 @@ static inline bool target_is_busy(const Target *target)
 
 void order_take_reply(uint64_t ticket, const void *data, uint64_t length);
 
+/* Errands, in errand.c. */
+
+enum { ERRAND_MISSED = -1 };
+
+/* Has a neighbour do an access that fits one order and is contiguous there, or merely answer an
+ * ORDER_CONFIRM. Returns about how many nanoseconds that took, or else that it never will. */
+int64_t errand_run(Window *window, Target *target, const Access *access, int64_t patience);
+
+bool errand_claim(Desk *origin, uint64_t number);
+void errand_take_reply(Window *window, const void *data, uint64_t length);
+
 /* The target's side, in serve.c. */
 
 void serve_add_window(Window *window);
 void serve_remove_window(Window *window);
+void serve_unattended(Window *window); /* from now on, even while this rank computes */
 void serve_answer(const Window *window, int peer, uint64_t ticket);

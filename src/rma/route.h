@@ -1,9 +1,12 @@
-/* Chooses between messages and the kernel's copies, for memory that this rank has not mapped. */
+/* Chooses who moves the bytes of an access to memory that this rank has not mapped. */
 #pragma once
 
 #include "rma/order.h"
 
-bool route_is_by_message(Window *window, Target *target, const Access *access);
+typedef enum {
+    ROUTE_MESSAGES,
+    ROUTE_KERNEL,
+    ROUTE_DONE, /* the target was asked, and has done it already */
+} Route;
 
-/* Confirms the orders of a passive epoch, and learns from how long that takes. */
-RmaResult route_confirm(Window *window, Target *target);
+Route route_choose(Window *window, Target *target, const Access *access);

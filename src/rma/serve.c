@@ -39,6 +39,20 @@ void serve_answer(const Window *window, int peer, uint64_t ticket)
     respond(window, peer, ORDER_ANSWER, ticket, NULL, 0);
 }
 
+static void reply_to(const Window *window, int peer, const Order *order, const void *data,
+                     uint64_t length)
+{
+    respond(window, peer, order->errand_seat ? ORDER_ERRAND_REPLY : ORDER_REPLY, order->ticket, data,
+            length);
+}
+
+void serve_unattended(Window *window)
+{
+    if (!window->serving)
+        core_serve(window->plan.endpoint, 1);
+    window->serving = true;
+}
+
 /* Turns the order's offsets into addresses, or tells the origin that it cannot. */
 static bool locate(Window *window, int peer, const Order *order, uint64_t offset, Pieces *pieces)
 {
@@ -79,7 +93,7 @@ static void serve_access(Window *window, int peer, Tag header, const Order *orde
     else
         pieces_read(&pieces, gathered);
     if (order->ticket)
-        respond(window, peer, ORDER_REPLY, order->ticket, reply, pieces.length);
+        reply_to(window, peer, order, reply, kind == ORDER_PUT ? 0 : pieces.length);
 }
 
 static void bulk_served(Operation *operation)
@@ -118,7 +132,10 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
 {
     switch (kind) {
     case ORDER_CONFIRM:
-        respond(window, peer, ORDER_REPLY, order->ticket, NULL, 0);
+        /* An empty errand announces orders that cannot be taken back if this rank then leaves. */
+        reply_to(window, peer, order, NULL, 0);
+        if (order->errand_seat)
+            serve_unattended(window);
         return;
     case ORDER_LOCK:
         lock_acquire_for(window, peer, order->ticket, argument);
@@ -137,9 +154,22 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
         window->completions_due--;
         break;
     default:
-        window->refused = true;
+        break;
     }
     window_wake_self(window);
+}
+
+static void serve_order(Window *window, int peer, Tag header, const Order *order, size_t size)
+{
+    OrderKind kind = header.high % ORDER_KINDS;
+    if (order->errand_seat && !errand_claim(&window->board[order->errand_seat - 1], order->ticket))
+        return;
+    if (kind <= ORDER_UPDATE)
+        serve_access(window, peer, header, order, size);
+    else if (kind <= ORDER_BULK_GET)
+        serve_bulk(window, peer, kind, order);
+    else
+        serve_signal(window, peer, kind, header.low, order);
 }
 
 static void handle(void *endpoint, int peer, Tag header, const void *payload, size_t size)
@@ -158,12 +188,12 @@ static void handle(void *endpoint, int peer, Tag header, const void *payload, si
     /* A signal that nobody had to wait for may arrive after its window is freed. */
     if (!window)
         return;
-    if (kind <= ORDER_UPDATE)
-        serve_access(window, peer, header, payload, size);
-    else if (kind <= ORDER_BULK_GET)
-        serve_bulk(window, peer, kind, payload);
+    if (kind == ORDER_ERRAND_REPLY)
+        errand_take_reply(window, payload, size);
+    else if (kind == ORDER_REFUSAL)
+        window->refused = true;
     else
-        serve_signal(window, peer, kind, header.low, payload);
+        serve_order(window, peer, header, payload, size);
 }
 
 void serve_add_window(Window *window)
@@ -174,5 +204,7 @@ void serve_add_window(Window *window)
 
 void serve_remove_window(Window *window)
 {
+    if (window->serving)
+        core_serve(window->plan.endpoint, -1);
     *link_to(window->plan.context) = window->next_in_bucket;
 }

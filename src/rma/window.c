@@ -14,6 +14,7 @@ typedef struct {
     uint64_t alignment; /* of its segment within a shared window */
     HeapName board;     /* from the first of each set of neighbours */
     bool can_use_atomics;
+    bool reaches_next; /* rank, with the kernel's copies */
 } Greeting;
 
 static bool is_neighbour(const WindowPlan *plan, int rank)
@@ -61,6 +62,9 @@ static Greeting *exchange_greetings(Window *window)
     mine->unit = plan->segment.unit;
     mine->alignment = plan->padded ? (uint64_t)getpagesize() : 1;
     mine->can_use_atomics = guard_can_open();
+    int next = (plan->rank + 1) % plan->members.size;
+    mine->reaches_next =
+        next == plan->rank || core_can_access(plan->endpoint, window_peer(window, next));
     if (window->neighbours[0] == plan->rank) {
         uint64_t size = window->neighbour_count * sizeof(Desk);
         window->allocated_board = heap_allocate_zeroed(size, _Alignof(Desk));
@@ -125,6 +129,7 @@ static RmaResult take_seat(Window *window, const Greeting *greetings, const Heap
     window->board_name = *board;
     Desk *desk = window->desk = window_desk(window, window->plan.rank);
     desk->segment = window->plan.segment;
+    desk->address = desk;
     desk->name = *name;
     bool atomics = window->neighbour_count > 1 &&
                    (heap_name_is_set(name) || window->plan.flavour == WINDOW_DYNAMIC);
@@ -141,15 +146,16 @@ static void keep_segments(Window *window, const Greeting *greetings)
         window->segments[rank] = (Segment){NULL, greetings[rank].size, greetings[rank].unit};
 }
 
-/* Neighbours help themselves to shareable memory. Any other origin may need this rank's help. */
-static bool needs_serving(const Window *window)
+/* Whether some origin could not help itself to this rank's memory in a passive epoch. */
+static bool needs_serving(const Window *window, const Greeting *greetings)
 {
     const WindowPlan *plan = &window->plan;
-    if (plan->members.size == 1 || plan->no_locks)
+    if (plan->no_locks)
         return false;
-    if (!is_on_one_host(window) || plan->flavour == WINDOW_DYNAMIC)
-        return true;
-    return plan->segment.size && !heap_name_is_set(&window->desk->name);
+    bool all_reach = true;
+    for (int rank = 0; rank < plan->members.size; rank++)
+        all_reach &= greetings[rank].reaches_next;
+    return !is_on_one_host(window) || (!all_reach && !heap_name_is_set(&window->desk->name));
 }
 
 static void target_destroy(Target *target)
@@ -161,8 +167,6 @@ static void target_destroy(Target *target)
 
 static void window_destroy(Window *window)
 {
-    if (window->serving)
-        core_serve(window->plan.endpoint, -1);
     serve_remove_window(window);
     for (int rank = 0; rank < window->plan.members.size; rank++)
         if (window->targets[rank])
@@ -196,11 +200,9 @@ RmaResult window_create(const WindowPlan *plan, Window **made)
         result = take_seat(window, greetings, &name);
     if (!is_on_one_host(window))
         keep_segments(window, greetings);
+    if (!result && needs_serving(window, greetings))
+        serve_unattended(window);
     free(greetings);
-    if (!result && needs_serving(window)) {
-        window->serving = true;
-        core_serve(plan->endpoint, 1);
-    }
 
     /* This also keeps every rank from reading a desk before it is filled in. */
     Buffer verdict = buffer_of_bytes(&result, sizeof result);
@@ -222,6 +224,8 @@ RmaResult window_check_idle(const Window *window)
 RmaResult window_free(Window *window)
 {
     RmaResult result = orders_finish(window, NULL, ORDERS_CONFIRMED);
+    /* Past the barrier the board may be gone, so no errand that was taken back may look at it. */
+    window->closing = true;
     coll_barrier(window->plan.team);
     CORE_WAIT_UNTIL(window->plan.endpoint, !window->bulks_served);
     window_destroy(window);

@@ -26,12 +26,20 @@ struct Desk {
     _Alignas(CACHE_PAIR) Guard guard;
     /* 1 + the seat of the desk whose memory this rank is changing by a CPU atomic, or 0. */
     _Alignas(CACHE_PAIR) atomic_int updating;
+    _Alignas(CACHE_PAIR) _Atomic uint64_t errands_settled;
     _Alignas(CACHE_PAIR) Segment segment;
+    void *address; /* of this desk, in its owner */
     HeapName name; /* of the segment, if it is shareable */
     Directory directory;
 };
 
 typedef enum { HOLD_NONE, HOLD_UNCHECKED, HOLD_SHARED, HOLD_EXCLUSIVE } Hold;
+
+/* How a neighbour has lately dealt with errands; see route.c. */
+typedef struct {
+    int64_t rest, last_rest;
+    int slow_errands;
+} Habit;
 
 struct Target {
     char *memory; /* the segment as mapped here, or NULL */
@@ -47,15 +55,12 @@ struct Target {
     List busy;       /* in the window's list while it is unconfirmed or has transfers */
     HeapName mapped; /* behind `memory` */
     RegionView *view;
+    Habit habit;
 };
 
 typedef enum { EPOCH_NONE, EPOCH_FENCE, EPOCH_STARTED, EPOCH_LOCKS, EPOCH_ALL_LOCKED } Epoch;
 
-/* How messages have lately fared against the kernel's copies; see route.c. */
-typedef struct {
-    int64_t saved; /* nanoseconds that the kernel would have taken since the last flush */
-    unsigned flushes, losses, avoidance;
-} Record;
+typedef struct Access Access;
 
 struct Window {
     Target **targets; /* by rank; NULL where none is made yet */
@@ -75,7 +80,7 @@ struct Window {
     void *allocated_board, *allocated_memory; /* where this rank is the one to free them */
     Segment *segments;                        /* by rank, unless all ranks are neighbours */
     Regions regions;
-    bool serving;
+    bool serving, closing;
     Window *next_in_bucket;
 
     int lock_count;
@@ -88,7 +93,8 @@ struct Window {
     List transfers; /* oldest first */
     uint64_t transfers_begun;
     int replies_due, bulks_served;
-    Record record;
+    const Access *errand; /* under way */
+    uint64_t errands_ended;
 };
 
 /* NULL unless the rank is a neighbour. */
