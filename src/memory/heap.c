@@ -149,7 +149,8 @@ bool heap_free(void *memory)
     List *open = &open_slabs[slab->order];
     if (slab->used-- == slab->capacity && slab->order)
         list_append(open, &slab->link);
-    /* The last open slab of a size stays, so that allocating and freeing in turn needs no kernel. */
+    /* The last open slab of a size stays, so that allocating and freeing in turn needs no kernel.
+     */
     if (!slab->used && (!slab->order || open->next != open->previous))
         slab_destroy(slab);
     return true;

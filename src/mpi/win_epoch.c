@@ -17,7 +17,7 @@ int mpi_win_fence(int assert, Win *win)
     TRY(check_assertion(assert, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
                                     MPI_MODE_NOSUCCEED));
     return win_error(
-        window_fence(win->window, !(assert & MPI_MODE_NOPRECEDE), !(assert & MPI_MODE_NOSUCCEED)));
+        window_fence(win->window, !(assert &MPI_MODE_NOPRECEDE), !(assert &MPI_MODE_NOSUCCEED)));
 }
 
 /* The members' ranks in the window, in an array to free. */

@@ -30,8 +30,7 @@ static inline void order_memory(Window *window)
 
 void window_sync(Window *window)
 {
-    if (window->plan.flavour == WINDOW_CREATED || window->plan.flavour == WINDOW_DYNAMIC ||
-        window->serving)
+    if (window->serving)
         poll_now(window);
     else
         window_poll(window);
@@ -168,8 +167,8 @@ RmaResult window_unlock(Window *window, int rank)
         return RMA_NOT_LOCKED;
     target->open = false;
     bool checked = target->hold != HOLD_UNCHECKED;
-    RmaResult result =
-        orders_finish(window, target, checked && !target->desk ? ORDERS_FOLLOWED : ORDERS_CONFIRMED);
+    RmaResult result = orders_finish(window, target,
+                                     checked && !target->desk ? ORDERS_FOLLOWED : ORDERS_CONFIRMED);
     int answers_due = 0;
     if (checked)
         lock_release(window, rank, target->hold == HOLD_EXCLUSIVE, &answers_due);

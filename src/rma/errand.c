@@ -22,7 +22,7 @@ bool errand_claim(Desk *origin, uint64_t number)
 
 void errand_take_reply(Window *window, const void *data, uint64_t length)
 {
-    if (window->errand->incoming.length)
+    if (length)
         buffer_write(window->errand->incoming, 0, data, length);
     window->errand = NULL;
     window->errands_ended++;
@@ -38,6 +38,7 @@ int64_t errand_run(Window *window, Target *target, const Access *access, int64_t
     uint64_t number = window->errands_ended + 1;
     Order order = {.ticket = number,
                    .length = (uint16_t)access->place.length,
+                   .wants_data = access->incoming.length != 0,
                    .errand_seat = (uint16_t)(window->desk - window->board + 1),
                    .update = access->update};
     core_send_active(endpoint, target->peer, ACTIVE_WINDOW,
@@ -55,6 +56,7 @@ int64_t errand_run(Window *window, Target *target, const Access *access, int64_t
     if (errand_claim(window->desk, number)) {
         window->errand = NULL;
         window->errands_ended++;
+        target->has_missed = true;
         return ERRAND_MISSED;
     }
     CORE_WAIT_UNTIL(endpoint, window->errands_ended >= number);

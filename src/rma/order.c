@@ -38,6 +38,12 @@ static void review(Window *window, Target *target)
     }
 }
 
+void orders_mark_unconfirmed(Window *window, Target *target)
+{
+    target->unconfirmed = true;
+    review(window, target);
+}
+
 static Transfer *transfer_begin(Window *window, Target *target, Buffer buffer)
 {
     Transfer *transfer = allocate(sizeof *transfer);
@@ -152,7 +158,11 @@ static uint64_t order_stretch(Window *window, Target *target, const Access *acce
     pieces_list(&pieces, access->place, offset, ORDER_DATA_MAX,
                 access->kind == ORDER_UPDATE ? element_sizes[access->update.element] : 1);
     uint16_t count = pieces.count > 1 ? (uint16_t)pieces.count : 0;
-    listed.order = (Order){ticket, (uint16_t)pieces.length, count, 0, access->update};
+    listed.order = (Order){.ticket = ticket,
+                           .length = (uint16_t)pieces.length,
+                           .wants_data = ticket != 0,
+                           .piece_count = count,
+                           .update = access->update};
     core_send_active(window->plan.endpoint, target->peer, ACTIVE_WINDOW,
                      order_header(window, access->kind, (uintptr_t)listed.pieces[0].iov_base),
                      buffer_of_bytes(&listed, sizeof(Order) + count * sizeof(struct iovec)),
@@ -174,8 +184,7 @@ Transfer *order_access(Window *window, Target *target, const Access *access)
     }
     if (transfer)
         return transfer_count_event(transfer);
-    target->unconfirmed = true;
-    review(window, target);
+    orders_mark_unconfirmed(window, target);
     return NULL;
 }
 

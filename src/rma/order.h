@@ -33,7 +33,8 @@ typedef enum {
 typedef struct {
     uint64_t ticket;
     uint16_t length;
-    uint16_t piece_count; /* 0 for `length` contiguous bytes at the header's offset */
+    uint16_t wants_data : 1;
+    uint16_t piece_count : 15; /* 0 for `length` contiguous bytes at the header's offset */
     uint16_t errand_seat; /* in an errand, 1 + its origin's seat; the ticket is then its number */
     Update update;
 } Order;
@@ -64,7 +65,7 @@ static inline Tag bulk_tag(const Window *window, OrderKind kind)
 struct Access {
     OrderKind kind; /* ORDER_PUT, ORDER_GET or ORDER_UPDATE */
     Update update;
-    Buffer place; /* its base is an offset in the window */
+    Buffer place;              /* its base is an offset in the window */
     Buffer outgoing, incoming; /* either may be empty */
 };
 
@@ -85,6 +86,8 @@ typedef enum {
 
 /* Waits for the orders sent so far to one target, or to all if that is NULL. */
 RmaResult orders_finish(Window *window, Target *target, Finish finish);
+
+void orders_mark_unconfirmed(Window *window, Target *target);
 
 /* Reports a refusal, once. */
 RmaResult orders_verdict(Window *window);

@@ -46,7 +46,7 @@ typedef struct {
 
 typedef struct {
     Endpoint *endpoint;
-    Team *team;       /* borrowed, as is the table of `members` */
+    Team *team; /* borrowed, as is the table of `members` */
     PeerMap members;
     int rank;
     uint64_t context; /* the window's own, with its low four bits zero */
@@ -135,7 +135,8 @@ RmaResult window_unlock(Window *window, int rank);
 RmaResult window_lock_all(Window *window, bool unchecked);
 RmaResult window_unlock_all(Window *window);
 
-/* Finishes operations on `rank` or EVERY_RANK: at the target too, or only in this rank's buffers. */
+/* Finishes operations on `rank` or EVERY_RANK: at the target too, or only in this rank's buffers.
+ */
 RmaResult window_flush(Window *window, int rank, bool at_target);
 
 /* Orders this rank's own loads and stores with other ranks' operations. */

@@ -42,8 +42,8 @@ void serve_answer(const Window *window, int peer, uint64_t ticket)
 static void reply_to(const Window *window, int peer, const Order *order, const void *data,
                      uint64_t length)
 {
-    respond(window, peer, order->errand_seat ? ORDER_ERRAND_REPLY : ORDER_REPLY, order->ticket, data,
-            length);
+    respond(window, peer, order->errand_seat ? ORDER_ERRAND_REPLY : ORDER_REPLY, order->ticket,
+            data, length);
 }
 
 void serve_unattended(Window *window)
@@ -62,8 +62,9 @@ static bool locate(Window *window, int peer, const Order *order, uint64_t offset
     pieces->count = order->piece_count ? order->piece_count : 1;
     for (int index = 0; index < pieces->count; index++) {
         uintptr_t start = (uintptr_t)given[index].iov_base, length = given[index].iov_len;
-        if (window->plan.flavour == WINDOW_DYNAMIC ? !regions_cover(self, start, length)
-                                                   : !segment_holds(&self->segment, start, length)) {
+        if (window->plan.flavour == WINDOW_DYNAMIC
+                ? !regions_cover(self, start, length)
+                : !segment_holds(&self->segment, start, length)) {
             respond(window, peer, ORDER_REFUSAL, 0, NULL, 0);
             return false;
         }
@@ -87,13 +88,13 @@ static void serve_access(Window *window, int peer, Tag header, const Order *orde
         pieces_write(&pieces, data);
     else if (kind == ORDER_UPDATE)
         update_pieces(window, window->targets[window->plan.rank], order->update, &pieces, data,
-                      size - skipped, order->ticket ? gathered : NULL);
+                      size - skipped, order->wants_data ? gathered : NULL);
     else if (pieces.count == 1)
         reply = list[0].iov_base;
     else
         pieces_read(&pieces, gathered);
     if (order->ticket)
-        reply_to(window, peer, order, reply, kind == ORDER_PUT ? 0 : pieces.length);
+        reply_to(window, peer, order, reply, order->wants_data ? pieces.length : 0);
 }
 
 static void bulk_served(Operation *operation)

@@ -223,9 +223,13 @@ RmaResult window_check_idle(const Window *window)
 
 RmaResult window_free(Window *window)
 {
+    /* Reading an errand takes a look at the board, which is gone after the barrier. */
+    for (int seat = 0; seat < window->neighbour_count; seat++) {
+        Target *target = window->targets[window->neighbours[seat]];
+        if (target && target->has_missed)
+            orders_mark_unconfirmed(window, target);
+    }
     RmaResult result = orders_finish(window, NULL, ORDERS_CONFIRMED);
-    /* Past the barrier the board may be gone, so no errand that was taken back may look at it. */
-    window->closing = true;
     coll_barrier(window->plan.team);
     CORE_WAIT_UNTIL(window->plan.endpoint, !window->bulks_served);
     window_destroy(window);

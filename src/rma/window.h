@@ -49,6 +49,7 @@ struct Target {
     int peer;
     bool open;        /* by an epoch that names this rank */
     bool unconfirmed; /* it may not yet have served every order sent */
+    bool has_missed;  /* an errand, which it may not yet have read */
     Hold hold;
     int posts;       /* received, less those that epochs have used */
     List transfers;  /* oldest first */
@@ -80,7 +81,7 @@ struct Window {
     void *allocated_board, *allocated_memory; /* where this rank is the one to free them */
     Segment *segments;                        /* by rank, unless all ranks are neighbours */
     Regions regions;
-    bool serving, closing;
+    bool serving;
     Window *next_in_bucket;
 
     int lock_count;

@@ -40,7 +40,8 @@ static void test_against_model(TestWindow *window)
             MPI_Datatype two;
             MPI_Type_vector(2, 1, stride, MPI_INT, &two);
             MPI_Type_commit(&two);
-            int error = MPI_Accumulate(ones, 2, MPI_INT, 0, at(window, 0, cell), 1, two, MPI_SUM, win);
+            int error =
+                MPI_Accumulate(ones, 2, MPI_INT, 0, at(window, 0, cell), 1, two, MPI_SUM, win);
             CHECK_EQUAL(!error && !MPI_Win_flush(0, win), allowed);
             MPI_Type_free(&two);
         }
