@@ -8,44 +8,53 @@
 #include <string.h>
 #include <unistd.h>
 
-static int own_rank = -1;
-static void (*end_whole_job)(int status);
+enum { LONGEST_TEXT = 1024, LONGEST_LINE = LONGEST_TEXT + 128 };
 
-void fatal_configure(int rank, void (*end_job)(int status))
+static int own_rank = -1;
+static void (*end_whole_job)(int status, const char *line);
+
+void fatal_configure(int rank, void (*end_job)(int status, const char *line))
 {
     own_rank = rank;
     end_whole_job = end_job;
 }
 
-PRINTF_LIKE(1, 0) static void write_line(const char *format, va_list arguments)
+PRINTF_LIKE(2, 0) static void format_line(char *line, const char *format, va_list arguments)
 {
-    char text[1024], host[HOST_NAME_MAX + 1] = "";
+    char text[LONGEST_TEXT], host[HOST_NAME_MAX + 1] = "";
     vsnprintf(text, sizeof text, format, arguments);
     gethostname(host, sizeof host - 1);
     if (own_rank < 0)
-        dprintf(STDERR_FILENO, "dunlin: %s\n", text);
+        snprintf(line, LONGEST_LINE, "dunlin: %s", text);
     else
-        dprintf(STDERR_FILENO, "dunlin: rank %d on %s: %s\n", own_rank, host, text);
+        snprintf(line, LONGEST_LINE, "dunlin: rank %d on %s: %s", own_rank, host, text);
 }
 
 void complain(const char *format, ...)
 {
+    char line[LONGEST_LINE];
     va_list arguments;
     va_start(arguments, format);
-    write_line(format, arguments);
+    format_line(line, format, arguments);
     va_end(arguments);
+    dprintf(STDERR_FILENO, "%s\n", line);
 }
 
-void fatal(const char *format, ...)
+void fatal_with_status(int status, const char *format, ...)
 {
+    char line[LONGEST_LINE];
     va_list arguments;
     va_start(arguments, format);
-    write_line(format, arguments);
+    format_line(line, format, arguments);
     va_end(arguments);
     fflush(NULL);
+    /* Only the low byte of a status survives, and a failure must not turn into success. */
+    status = status && !(status & 255) ? EXIT_FAILURE : status & 255;
     if (end_whole_job)
-        end_whole_job(EXIT_FAILURE);
-    _exit(EXIT_FAILURE);
+        end_whole_job(status, line);
+    else
+        dprintf(STDERR_FILENO, "%s\n", line);
+    _exit(status);
 }
 
 static void *require(void *memory, size_t count, size_t size)

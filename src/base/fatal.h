@@ -5,14 +5,16 @@
 
 #include "base/compiler.h"
 
-/* Gives later messages their "rank 3 on h2" and says how to end the whole job. */
-void fatal_configure(int rank, void (*end_job)(int status));
+/* Gives later messages their "rank 3 on h2" and says how to end the whole job. `end_job` sees
+ * to it that the user gets the line, or another rank's if several fail at once. */
+void fatal_configure(int rank, void (*end_job)(int status, const char *line));
 
 /* Writes one line to standard error: "dunlin: rank 3 on h2: ...". */
 COLD PRINTF_LIKE(1, 2) void complain(const char *format, ...);
 
-/* Complains, then ends the job with status 1. */
-COLD PRINTF_LIKE(1, 2) _Noreturn void fatal(const char *format, ...);
+/* Complains, then ends the job with `status`, or with 1. */
+COLD PRINTF_LIKE(2, 3) _Noreturn void fatal_with_status(int status, const char *format, ...);
+#define fatal(...) fatal_with_status(1, __VA_ARGS__)
 
 /* For the library's own bookkeeping: these never return NULL. Memory whose size a caller chose
  * comes from malloc instead, and its lack is reported to that caller. */

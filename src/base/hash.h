@@ -15,3 +15,10 @@ static inline uint64_t hash_combine(uint64_t seed, uint64_t value)
 {
     return hash_scramble(hash_scramble(seed) + value);
 }
+
+static inline uint64_t hash_text(uint64_t seed, const char *text)
+{
+    for (; *text; text++)
+        seed = hash_combine(seed, (unsigned char)*text);
+    return seed;
+}

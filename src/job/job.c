@@ -24,7 +24,9 @@
 #include "job/mapping.h"
 #include "job/table.h"
 
-Wire launcher_wire = {.socket = -1};
+enum { LONGEST_MESSAGE = 1024 };
+
+Wire launcher_wire = {.socket = -1}, deputy_wire = {.socket = -1};
 LauncherKind launcher_kind;
 
 static Job job;
@@ -75,8 +77,7 @@ static void read_table_name(const char *answer)
 {
     if (!wire_text(answer, "kvsname", table_name, sizeof table_name))
         fatal("the launcher's answer \"%.200s\" does not name the job", answer);
-    for (const char *letter = table_name; *letter; letter++)
-        job.id = hash_combine(job.id, (unsigned char)*letter);
+    job.id = hash_text(0, table_name);
 }
 
 static void read_mapping(const char *value)
@@ -115,20 +116,22 @@ static void learn_from_mpiexec(const char *answer)
     read_mapping(require_field(answer, "mapping"));
     job.program = wire_number(answer, "appnum", 0);
     job.crowded = wire_number(answer, "crowded", 0);
+    job.universe = wire_number(answer, "universe", job.size);
+    job.parent_port = wire_decode_text(answer, "parent", NULL);
     hang_on_lifeline(answer);
 }
 
-static void finalize(void)
+static void finalize(Wire *wire)
 {
-    wire_send(&launcher_wire, "cmd=finalize");
-    wire_receive(&launcher_wire, true);
+    wire_send(wire, "cmd=finalize");
+    wire_receive(wire, true);
 }
 
 /* Other launchers hang up at `finalize`, yet a new session may follow the last one's end. */
 __attribute__((destructor)) static void finalize_at_exit(void)
 {
     if (launcher_kind == LAUNCHER_OTHER && has_left && getpid() == joined_process)
-        finalize();
+        finalize(&launcher_wire);
 }
 
 static void learn_from_other_launcher(void)
@@ -142,6 +145,7 @@ static void learn_from_other_launcher(void)
         job.program = 0;
     read_mapping(get("PMI_process_mapping"));
     job.crowded = job.local_size > cores_usable(job.launcher);
+    job.universe = job.size;
 }
 
 static bool has_type(int descriptor, mode_t type)
@@ -202,6 +206,19 @@ static void join_launcher(const char *answer)
         setvbuf(stdout, NULL, _IOLBF, 0);
 }
 
+static void abort_job(int status, const char *line)
+{
+    Wire *mpiexec = launcher_kind == LAUNCHER_MPIEXEC ? &launcher_wire : &deputy_wire;
+    char message[2 * LONGEST_MESSAGE + 1];
+    /* A deputy outlives this process, and would print the line too late. */
+    size_t length = mpiexec == &launcher_wire ? strnlen(line, LONGEST_MESSAGE) : 0;
+    wire_encode_into(message, line, length);
+    if (!wire_send(mpiexec, "cmd=abort exitcode=%d line=%s", status, message) || !length)
+        dprintf(STDERR_FILENO, "%s\n", line);
+    if (launcher_kind == LAUNCHER_OTHER)
+        wire_send(&launcher_wire, "cmd=abort exitcode=%d", status);
+}
+
 const Job *job_join(void)
 {
     if (joined_process)
@@ -211,8 +228,8 @@ const Job *job_join(void)
     if (answer)
         join_launcher(answer);
     else
-        job = (Job){.size = 1, .local_size = 1, .id = random_bits()};
-    fatal_configure(job.rank, job_abort);
+        job = (Job){.size = 1, .local_size = 1, .id = random_bits(), .universe = cores_usable(0)};
+    fatal_configure(job.rank, abort_job);
     return &job;
 }
 
@@ -264,15 +281,8 @@ void job_lookup(int rank, const char *key, void *value, size_t length)
 void job_leave(void)
 {
     if (launcher_kind == LAUNCHER_MPIEXEC)
-        finalize();
+        finalize(&launcher_wire);
+    if (deputy_wire.socket >= 0)
+        finalize(&deputy_wire);
     has_left = true;
-}
-
-void job_abort(int status)
-{
-    /* Only the low byte of a status survives, and a failure must not turn into success. */
-    status = status && !(status & 255) ? EXIT_FAILURE : status & 255;
-    if (launcher_kind != LAUNCHER_NONE)
-        wire_send(&launcher_wire, "cmd=abort exitcode=%d explained=1", status);
-    _exit(status);
 }

@@ -12,6 +12,8 @@ typedef struct {
     int program;                /* which part of `mpiexec a : b` this is, from 0 */
     uint64_t id;                /* the same on all ranks, and different for every job */
     bool crowded;               /* this host's ranks outnumber the cores that they may use */
+    int universe;               /* how many ranks there is room for, those to spawn included */
+    const char *parent_port;    /* where the ranks that spawned this job wait for it, or NULL */
     pid_t launcher;             /* the process that started this host's ranks, or 0 */
 } Job;
 
@@ -26,8 +28,10 @@ void job_publish(const char *key, const void *value, size_t length);
 void job_fence(void);
 void job_lookup(int rank, const char *key, void *value, size_t length);
 
-/* Tells the launcher that this rank may now exit without harm to the others. */
+/* Tells the launcher that this rank may now exit without harm to the others. To end the whole job
+ * instead, see base/fatal.h. */
 void job_leave(void);
 
-/* Ends every rank, and has the launcher exit with `status`. The caller has told the user why. */
-_Noreturn void job_abort(int status);
+/* Starts another job on this host, in this process's folder and environment. `words` is a command
+ * line for mpiexec, each word ended by a zero. Returns NULL, or why it failed in a text to free. */
+char *job_spawn(const char *words, size_t length, const char *parent_port);

@@ -1,4 +1,4 @@
-/* The connection to the launcher, for the files of this folder. */
+/* The connections to launchers, for the files of this folder. */
 #pragma once
 
 #include "job/wire.h"
@@ -7,3 +7,6 @@ typedef enum { LAUNCHER_NONE, LAUNCHER_MPIEXEC, LAUNCHER_OTHER } LauncherKind;
 
 extern LauncherKind launcher_kind;
 extern Wire launcher_wire;
+
+/* To the mpiexec that a process with another launcher, or none, starts when it first spawns. */
+extern Wire deputy_wire;

@@ -135,14 +135,19 @@ int wire_number(const char *line, const char *key, int fallback)
     return end == value || number < INT_MIN || number > INT_MAX ? fallback : (int)number;
 }
 
+void wire_encode_into(char *text, const void *bytes, size_t length)
+{
+    for (const unsigned char *byte = bytes; length--; byte++) {
+        *text++ = hex_digits[*byte >> 4];
+        *text++ = hex_digits[*byte & 15];
+    }
+    *text = '\0';
+}
+
 char *wire_encode(const void *bytes, size_t length)
 {
-    char *text = allocate(2 * length + 1), *next = text;
-    for (const unsigned char *byte = bytes; length--; byte++) {
-        *next++ = hex_digits[*byte >> 4];
-        *next++ = hex_digits[*byte & 15];
-    }
-    *next = '\0';
+    char *text = allocate(2 * length + 1);
+    wire_encode_into(text, bytes, length);
     return text;
 }
 
@@ -154,4 +159,18 @@ bool wire_decode(const char *text, void *bytes, size_t length)
         *byte++ = (unsigned char)((strchr(hex_digits, text[0]) - hex_digits) << 4 |
                                   (strchr(hex_digits, text[1]) - hex_digits));
     return true;
+}
+
+char *wire_decode_text(const char *line, const char *key, size_t *length)
+{
+    const char *value = wire_field(line, key);
+    size_t count = value ? strcspn(value, " ") / 2 : 0;
+    char *text = allocate_zeroed(count + 1, 1);
+    if (!count || !wire_decode(value, text, count)) {
+        free(text);
+        return NULL;
+    }
+    if (length)
+        *length = count;
+    return text;
 }

@@ -37,4 +37,9 @@ int wire_number(const char *line, const char *key, int fallback);
 
 /* Bytes travel as hexadecimal. The caller frees the text. */
 char *wire_encode(const void *bytes, size_t length);
+void wire_encode_into(char *text, const void *bytes, size_t length);
 bool wire_decode(const char *text, void *bytes, size_t length);
+
+/* A field's bytes with a zero after them, to free, or NULL if there are none. `length` may be NULL.
+ */
+char *wire_decode_text(const char *line, const char *key, size_t *length);

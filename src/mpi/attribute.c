@@ -250,8 +250,6 @@ void attribute_predefine(Object *object, int keyval, void *value)
 static const int *job_attribute(int keyval)
 {
     static const int tag_limit = INT_MAX, host = MPI_PROC_NULL, io = MPI_ANY_SOURCE, no = false;
-    const Object *world = object_find(KIND_COMM, HANDLE_VALUE(MPI_COMM_WORLD));
-    const Attribute *given = world ? find_attribute(world, keyval) : NULL;
     switch (keyval) {
     case MPI_APPNUM:
         return &job_join()->program;
@@ -265,8 +263,10 @@ static const int *job_attribute(int keyval)
         return &tag_limit;
     case MPI_WTIME_IS_GLOBAL:
         return &no;
+    case MPI_UNIVERSE_SIZE:
+        return &job_join()->universe;
     default:
-        return given ? given->value : NULL;
+        return NULL;
     }
 }
 

@@ -44,9 +44,7 @@ int meeting_tag(const char *text, uint64_t digest, Tag *tag)
     if (strlen(text) > MPI_MAX_STRINGTAG_LEN)
         return fail(MPI_ERR_ARG, "the string tag has %zu characters, and the limit is %d",
                     strlen(text), MPI_MAX_STRINGTAG_LEN);
-    for (; *text; text++)
-        digest = hash_combine(digest, (unsigned char)*text);
-    *tag = (Tag){CHANNEL_CREATE_GROUP, digest};
+    *tag = (Tag){CHANNEL_CREATE_GROUP, hash_text(digest, text)};
     return MPI_SUCCESS;
 }
 

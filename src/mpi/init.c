@@ -8,6 +8,7 @@
 #include "mpi/attribute.h"
 #include "mpi/bodies.h"
 #include "mpi/comm.h"
+#include "mpi/dynamic.h"
 #include "mpi/runtime.h"
 
 static struct {
@@ -25,7 +26,7 @@ static int world_start(int thread_level)
     world.initialized = true;
     world.thread_level = thread_level;
     world.main_thread = pthread_self();
-    return MPI_SUCCESS;
+    return dynamic_meet_parent();
 }
 
 static void world_stop(void)
@@ -99,8 +100,7 @@ int mpi_is_thread_main(int *flag)
 int mpi_abort(MPI_Comm comm, int errorcode)
 {
     (void)comm;
-    complain("MPI_Abort was called with the code %d", errorcode);
-    job_abort(errorcode);
+    fatal_with_status(errorcode, "MPI_Abort was called with the code %d", errorcode);
 }
 
 int mpi_get_version(int *version, int *subversion)

@@ -6,8 +6,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <unistd.h>
+
+#include "base/thread.h"
 
 enum { BACKGROUND_PAUSE_MICROSECONDS = 100000 };
 
@@ -32,12 +33,9 @@ int input_connect(void)
     if (!isatty(STDIN_FILENO))
         return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     int ends[2];
-    pthread_t reader;
     if (pipe2(ends, O_CLOEXEC))
         return -1;
     to_rank = ends[1];
-    if ((errno = pthread_create(&reader, NULL, pass_terminal_on, NULL)))
-        return -1;
-    pthread_detach(reader);
+    pthread_detach(thread_start(pass_terminal_on, NULL));
     return ends[0];
 }

@@ -2,6 +2,7 @@
  *
  *   options, placement   what to run, and on which processors
  *   program, world       finding and starting it on this host
+ *   spawn                starting more at a rank's request
  *   server               telling the ranks about each other
  *   input, output        their standard streams
  *   supervisor           signals, failures and the exit status
@@ -37,11 +38,13 @@ static int run(const Options *options)
     Problem problem;
     supervisor_prepare();
     output_prepare(options->label_output);
-    if (!world_start(options, &problem))
+    if (options->client)
+        world_adopt(options->client);
+    else if (!world_start(options, NULL, &problem))
         return report(&problem);
     /* With a second thread, the kernel would pause each time that the descriptor table grows. */
     output_start();
-    return supervisor_run();
+    return supervisor_run(options->timeout);
 }
 
 int main(int count, char **arguments)

@@ -26,6 +26,9 @@ const char options_help[] =
     "  --use-hwthread-cpus  count hardware threads as cores\n"
     "  --report-bindings    print each rank's processors\n"
     "  -l, --tag-output     start each line of output with its rank\n"
+    "  --timeout SECONDS    end the job if it takes longer; so does MPIEXEC_TIMEOUT\n"
+    "  -initial-errhandler mpi_errors_return\n"
+    "                       have MPI calls return errors, from the very first\n"
     "  --no-redirect        leave programs on the MPI library that they were linked to\n"
     "  -h, --help, --version\n"
     "\n"
@@ -33,7 +36,7 @@ const char options_help[] =
     "an\n"
     "equal share of the cores, and ranks that outnumber the cores are not bound.\n";
 
-enum { MOST_RANKS = 1 << 20 };
+enum { LARGEST_COUNT = 9999999 };
 
 typedef struct {
     Options *options;
@@ -41,6 +44,7 @@ typedef struct {
     char **next;
     const char *flag;     /* as typed */
     const char *attached; /* the value after its equals sign, until that is taken */
+    int words;            /* how many the program has, if colons among them are plain arguments */
     Problem *problem;
 } Parser;
 
@@ -71,15 +75,46 @@ static bool read_count(const char *text, int *count)
     char *end;
     long number = strtol(text, &end, 10);
     *count = (int)number;
-    return number >= 1 && number <= MOST_RANKS && (*end == '\0' || *end == ':');
+    return number >= 1 && number <= LARGEST_COUNT && (*end == '\0' || *end == ':');
+}
+
+static bool parse_count(Parser *parser, const char *value, int *count)
+{
+    if (read_count(value, count) && !strchr(value, ':'))
+        return true;
+    return refuse(parser->problem, STATUS_USAGE, "%s needs a number from 1 to %d, not \"%s\"",
+                  parser->flag, LARGEST_COUNT, value);
 }
 
 static bool parse_ranks(Parser *parser, const char *value)
 {
-    if (read_count(value, &parser->program->ranks) && !strchr(value, ':'))
-        return true;
-    return refuse(parser->problem, STATUS_USAGE, "%s needs a number from 1 to %d, not \"%s\"",
-                  parser->flag, MOST_RANKS, value);
+    return parse_count(parser, value, &parser->program->ranks);
+}
+
+static bool parse_timeout(Parser *parser, const char *value)
+{
+    parser->options->timeout = 0;
+    return strcmp(value, "0") == 0 || parse_count(parser, value, &parser->options->timeout);
+}
+
+static bool parse_words(Parser *parser, const char *value)
+{
+    return parse_count(parser, value, &parser->words);
+}
+
+static bool parse_client(Parser *parser, const char *value)
+{
+    return parse_count(parser, value, &parser->options->client);
+}
+
+static bool parse_errhandler(Parser *parser, const char *name)
+{
+    bool returns = strcasecmp(name, "mpi_errors_return") == 0;
+    if (!returns && !is_one_of(name, strlen(name), "mpi_errors_are_fatal mpi_errors_abort"))
+        return refuse(parser->problem, STATUS_USAGE,
+                      "the initial error handler cannot be \"%s\"; try mpi_errors_return", name);
+    environment_set(&parser->options->environment, "DUNLIN_ERRORS_RETURN=%d", returns);
+    return true;
 }
 
 static bool parse_variable(Parser *parser, const char *name, Environment *environment)
@@ -240,9 +275,20 @@ static bool parse_flag(Parser *parser)
         const char *names;
         bool (*parse)(Parser *parser, const char *value);
     } flags[] = {
-        {"n np c", parse_ranks},     {"env", parse_own_variable}, {"genv", parse_shared_variable},
-        {"x", parse_export},         {"wdir wd", parse_folder},   {"path", parse_search_path},
-        {"host hosts", parse_hosts}, {"bind-to", parse_binding},  {"map-by", parse_mapping},
+        {"n np c", parse_ranks},
+        {"env", parse_own_variable},
+        {"genv", parse_shared_variable},
+        {"x", parse_export},
+        {"wdir wd", parse_folder},
+        {"path", parse_search_path},
+        {"host hosts", parse_hosts},
+        {"bind-to", parse_binding},
+        {"map-by", parse_mapping},
+        {"timeout", parse_timeout},
+        {"initial-errhandler", parse_errhandler},
+        /* The library alone uses these two, to spawn. */
+        {"spawn-words", parse_words},
+        {"spawn-for", parse_client},
     };
     parser->flag = *parser->next++;
     const char *name = parser->flag + (parser->flag[1] == '-' ? 2 : 1), *value;
@@ -279,10 +325,11 @@ static bool parse_program(Parser *parser)
             return false;
     parser->next += word_is(*parser->next, "--");
     parser->program->arguments = parser->next;
-    while (*parser->next && !word_is(*parser->next, ":"))
+    while (*parser->next && (parser->words-- > 0 || !word_is(*parser->next, ":")))
         parser->next++;
-    if (parser->next == parser->program->arguments && !options->wants_help &&
-        !options->wants_version)
+    parser->words = 0;
+    bool needs_program = !options->wants_help && !options->wants_version && !options->client;
+    if (parser->next == parser->program->arguments && needs_program)
         return refuse(parser->problem, STATUS_USAGE, "no program to run; see mpiexec --help");
     return true;
 }
@@ -290,15 +337,19 @@ static bool parse_program(Parser *parser)
 bool options_parse(Options *options, char **words, Problem *problem)
 {
     *options = (Options){0};
-    for (Parser parser = {options, .next = words, .problem = problem};; *parser.next++ = NULL) {
+    Parser parser = {options, .next = words, .flag = "MPIEXEC_TIMEOUT", .problem = problem};
+    const char *timeout = getenv(parser.flag);
+    if (timeout && *timeout && !parse_timeout(&parser, timeout))
+        return false;
+    for (;; *parser.next++ = NULL) {
         if (!parse_program(&parser))
             return false;
         Program *program = parser.program;
         bool fills_host = options->policy.ranks_per_part && options->program_count == 1;
         if (!program->ranks)
             program->ranks = fills_host ? placement_capacity(&options->policy) : 1;
-        if (program->ranks > MOST_RANKS - options->ranks)
-            return refuse(problem, STATUS_USAGE, "a job has at most %d ranks", MOST_RANKS);
+        if (program->ranks > LARGEST_COUNT - options->ranks)
+            return refuse(problem, STATUS_USAGE, "a job has at most %d ranks", LARGEST_COUNT);
         options->ranks += program->ranks;
         if (!*parser.next)
             return true;

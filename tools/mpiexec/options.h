@@ -18,6 +18,8 @@ typedef struct {
     int program_count, ranks;
     Environment environment;
     Policy policy;
+    int timeout; /* in seconds, or 0 */
+    int client;  /* the socket of a process that starts mpiexec only to spawn, or 0 */
     bool label_output, report_bindings, keep_library;
     bool wants_help, wants_version;
 } Options;

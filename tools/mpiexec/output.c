@@ -11,7 +11,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +23,7 @@
 #include "base/clock.h"
 #include "base/fatal.h"
 #include "base/list.h"
+#include "base/thread.h"
 
 enum { CHUNK = 64 << 10, MOST_KEPT = 16 << 20, TICK_MILLISECONDS = 50 };
 static const int64_t prompt_delay = 100L * MILLISECOND, patience = 2L * SECOND;
@@ -256,11 +256,7 @@ bool output_connect(const char *label, int descriptors[2])
 
 void output_start(void)
 {
-    pthread_t carrier;
-    int error = pthread_create(&carrier, NULL, carry, NULL);
-    if (error)
-        fatal("cannot start a thread for the ranks' output: %s", strerror(error));
-    pthread_detach(carrier);
+    pthread_detach(thread_start(carry, NULL));
 }
 
 int output_finish(bool abandon_children)

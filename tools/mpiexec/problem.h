@@ -10,11 +10,17 @@
 #include "base/compiler.h"
 
 /* Exit statuses, as shells use them. */
-enum { STATUS_USAGE = 2, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL = 128 };
+enum {
+    STATUS_USAGE = 2,
+    STATUS_TIMED_OUT = 124,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+    STATUS_SIGNAL = 128
+};
 
 typedef struct {
     int status;
-    char text[512];
+    char text[1280];
 } Problem;
 
 /* Returns false, for the caller to return in turn. */

@@ -3,7 +3,8 @@
  *
  *   init       The answer also describes the job, which saves three more requests.
  *   finalize   The connection stays open, and `put` or `barrier_in` joins the job again.
- *   abort      With `explained`, the rank has already told the user why.
+ *   abort      `line` is the message for the user.
+ *   spawn      Starts another world; see spawn.h.
  *   claim      Opens a connection to a world's door. It replaces the socket of a rank that has not
  *              joined; any other caller is a program that a rank started, and runs alone.
  */
@@ -16,6 +17,7 @@
 
 #include "base/fatal.h"
 #include "job/local_socket.h"
+#include "spawn.h"
 #include "supervisor.h"
 
 static void format_mapping(const World *world, char *text, size_t capacity)
@@ -31,9 +33,10 @@ static void serve_init(Rank *rank, const char *request)
     rank->stage = RANK_JOINED;
     wire_send(&rank->wire,
               "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d dunlin=1 kvsname=%s "
-              "appnum=%d mapping=%s crowded=%d group=%d lifeline=%d",
+              "appnum=%d mapping=%s crowded=%d group=%d lifeline=%d universe=%d parent=%s",
               wire_number(request, "pmi_version", 1) == 1 ? 0 : -1, world->name, rank->program,
-              mapping, world->is_crowded, world->group, world->lifeline[0]);
+              mapping, world->is_crowded, world->group, world->lifeline[0], world->universe,
+              world->parent_port ? world->parent_port : "");
 }
 
 static void serve_put(Rank *rank, const char *request)
@@ -98,10 +101,12 @@ static void serve_finalize(Rank *rank, const char *request)
 static void serve_abort(Rank *rank, const char *request)
 {
     int status = wire_number(request, "exitcode", EXIT_FAILURE);
-    if (wire_field(request, "explained"))
-        supervisor_fail_quietly(status);
+    char *line = wire_decode_text(request, "line", NULL);
+    if (wire_field(request, "line"))
+        supervisor_fail_with_line(status, line ? line : "");
     else
         supervisor_fail(rank, status, "aborted the job with status %d", status);
+    free(line);
 }
 
 /* Answers a request that only asks for a fact, if it is one. */
@@ -116,7 +121,7 @@ static bool serve_question(Rank *rank, const char *request)
     else if (wire_field_is(request, "cmd", "get_appnum"))
         wire_send(wire, "cmd=appnum rc=0 appnum=%d", rank->program);
     else if (wire_field_is(request, "cmd", "get_universe_size"))
-        wire_send(wire, "cmd=universe_size rc=0 size=-1");
+        wire_send(wire, "cmd=universe_size rc=0 size=%d", rank->world->universe);
     else
         return false;
     return true;
@@ -130,6 +135,7 @@ static void serve(Rank *rank, const char *request)
     } commands[] = {
         {"init", serve_init},          {"put", serve_put},           {"get", serve_get},
         {"barrier_in", serve_barrier}, {"finalize", serve_finalize}, {"abort", serve_abort},
+        {"spawn", spawn_serve},
     };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (wire_field_is(request, "cmd", commands[i].name)) {
@@ -154,8 +160,11 @@ static void serve_requests(Watch *watch)
     Rank *rank = CONTAINER_OF(watch, Rank, watch);
     for (const char *request; (request = wire_receive(&rank->wire, false));)
         serve(rank, request);
-    if (errno != EAGAIN)
-        hang_up(&rank->wire);
+    if (errno == EAGAIN)
+        return;
+    hang_up(&rank->wire);
+    if (rank->world->is_client)
+        supervisor_bury(rank, 0);
 }
 
 void server_connect(Rank *rank, int socket)

@@ -34,7 +34,7 @@ typedef enum {
 static Phase phase;
 static int64_t deadline;
 static int signals, stop_signal;
-static bool has_outcome, is_delivered;
+static bool is_delivered;
 static Problem outcome;
 
 static void enter(Phase next, int64_t duration)
@@ -49,20 +49,21 @@ static void signal_all(int signal)
         world_signal(WORLD_OF(node), signal);
 }
 
-void supervisor_fail_quietly(int status)
+void supervisor_fail_with_line(int status, const char *line)
 {
-    if (!has_outcome)
-        outcome.status = status;
-    has_outcome = true;
-    if (phase < FAILED)
-        enter(FAILED, LAST_WORDS);
+    if (phase >= FAILED)
+        return;
+    refuse(&outcome, status, "%s", line);
+    enter(FAILED, LAST_WORDS);
 }
 
-static void describe(const Rank *rank, const char *what)
+static Problem describe(const Rank *rank, int status, const char *what)
 {
+    Problem problem;
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    snprintf(outcome.text, sizeof outcome.text, "rank %s on %s %s", rank_name(rank), host, what);
+    refuse(&problem, status, "mpiexec: rank %s on %s %s", rank_name(rank), host, what);
+    return problem;
 }
 
 void supervisor_fail(const Rank *rank, int status, const char *format, ...)
@@ -72,16 +73,15 @@ void supervisor_fail(const Rank *rank, int status, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
-    if (!has_outcome)
-        describe(rank, what);
-    supervisor_fail_quietly(status);
+    Problem problem = describe(rank, status, what);
+    supervisor_fail_with_line(status, problem.text);
 }
 
 static void judge_signal(const Rank *rank, int signal)
 {
     /* As in a shell, a reader that has seen enough needs no message. */
     if (signal == SIGPIPE && output_has_lost_reader())
-        supervisor_fail_quietly(STATUS_SIGNAL + signal);
+        supervisor_fail_with_line(STATUS_SIGNAL + signal, "");
     else
         supervisor_fail(rank, STATUS_SIGNAL + signal, "was killed by signal %d (%s)%s", signal,
                         strsignal(signal), signal == stop_signal ? ", sent to mpiexec" : "");
@@ -89,17 +89,20 @@ static void judge_signal(const Rank *rank, int signal)
 
 static void judge_exit(const Rank *rank, int status)
 {
-    if (rank->stage == RANK_JOINED) {
+    if (rank->stage == RANK_JOINED && rank->world->is_client) {
+        supervisor_fail(rank, EXIT_FAILURE, "ended without calling MPI_Finalize");
+    } else if (rank->stage == RANK_JOINED) {
         supervisor_fail(rank, status ? status : EXIT_FAILURE,
                         "exited with status %d without calling MPI_Finalize", status);
     } else if (status && rank->stage == RANK_STARTED && !stop_signal) {
         supervisor_fail(rank, status, "exited with status %d", status);
-    } else if (status && !has_outcome && !outcome.status) {
+    } else if (rank->stage == RANK_STARTED && rank->world->parent_port) {
+        supervisor_fail(rank, EXIT_FAILURE, "was spawned, but exited without calling MPI_Init");
+    } else if (status && phase < FAILED && !outcome.status) {
         /* Nobody depends on this rank any more, so the others may finish. */
         char what[64];
         snprintf(what, sizeof what, "exited with status %d", status);
-        describe(rank, what);
-        outcome.status = status;
+        outcome = describe(rank, status, what);
     }
 }
 
@@ -114,24 +117,28 @@ static Rank *find_rank(pid_t process)
     return NULL;
 }
 
+void supervisor_bury(Rank *rank, int status)
+{
+    World *world = rank->world;
+    rank->process = 0;
+    world->running--;
+    server_disconnect(rank);
+    if (WIFSIGNALED(status))
+        judge_signal(rank, WTERMSIG(status));
+    else
+        judge_exit(rank, WEXITSTATUS(status));
+    server_check_barrier(world);
+    if (!world->running)
+        world_end(world, phase != RUNNING);
+}
+
 static void reap_ranks(void)
 {
     int status;
     for (pid_t process; (process = waitpid(-1, &status, WNOHANG)) > 0;) {
         Rank *rank = find_rank(process);
-        if (!rank)
-            continue;
-        World *world = rank->world;
-        rank->process = 0;
-        world->running--;
-        server_disconnect(rank);
-        if (WIFSIGNALED(status))
-            judge_signal(rank, WTERMSIG(status));
-        else
-            judge_exit(rank, WEXITSTATUS(status));
-        server_check_barrier(world);
-        if (!world->running)
-            world_end(world, phase != RUNNING);
+        if (rank)
+            supervisor_bury(rank, status);
     }
 }
 
@@ -150,12 +157,10 @@ static bool ignores(pid_t process, int signal)
 
 static void kill_for_signal(void)
 {
-    if (!has_outcome)
-        refuse(&outcome, STATUS_SIGNAL + stop_signal, "killed the ranks after signal %d (%s)",
-               stop_signal, strsignal(stop_signal));
-    has_outcome = true;
+    refuse(&outcome, STATUS_SIGNAL + stop_signal, "mpiexec: killed the ranks after signal %d (%s)",
+           stop_signal, strsignal(stop_signal));
     signal_all(SIGKILL);
-    enter(KILLING, GRACE);
+    enter(KILLING, 0);
 }
 
 static void check_reaction(void)
@@ -176,14 +181,16 @@ static void check_reaction(void)
 
 static void pass_deadline(void)
 {
-    if (phase == ASKED_TO_STOP) {
+    if (phase == RUNNING) {
+        supervisor_fail_with_line(STATUS_TIMED_OUT, "mpiexec: the job has reached its time limit");
+    } else if (phase == ASKED_TO_STOP) {
         check_reaction();
     } else if (phase == FAILED) {
         signal_all(SIGTERM);
         enter(TERMINATING, GRACE);
     } else {
         signal_all(SIGKILL);
-        enter(KILLING, 0);
+        enter(KILLING, GRACE); /* again, should a spawn have been under way */
     }
 }
 
@@ -232,7 +239,6 @@ void supervisor_prepare(void)
     signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     events_watch(signals, &watch);
     sigaddset(&set, SIGPIPE);
-    sigaddset(&set, SIGTTIN);
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
@@ -255,14 +261,15 @@ static void await_output(void)
     for (int64_t limit = clock_now() + GRACE; !is_delivered && clock_now() < limit;)
         events_handle_next(limit);
     if (is_delivered && output_error())
-        refuse(&outcome, EXIT_FAILURE, "cannot write the ranks' output: %s",
+        refuse(&outcome, EXIT_FAILURE, "mpiexec: cannot write the ranks' output: %s",
                strerror(output_error()));
     else if (!is_delivered && !outcome.status)
         outcome.status = STATUS_SIGNAL + stop_signal;
 }
 
-int supervisor_run(void)
+int supervisor_run(int timeout)
 {
+    enter(RUNNING, (int64_t)timeout * SECOND);
     while (!list_is_empty(&worlds)) {
         events_handle_next(deadline);
         if (deadline && clock_now() >= deadline)
@@ -270,7 +277,7 @@ int supervisor_run(void)
     }
     await_output();
     if (*outcome.text && is_delivered)
-        fprintf(stderr, "%smpiexec: %s\n", output_is_mid_line() ? "\n" : "", outcome.text);
+        fprintf(stderr, "%s%s\n", output_is_mid_line() ? "\n" : "", outcome.text);
     /* A shell leaves a loop only if the command itself died of the interrupt. */
     if (stop_signal == SIGINT && outcome.status == STATUS_SIGNAL + SIGINT) {
         sigset_t none;

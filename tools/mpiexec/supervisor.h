@@ -6,9 +6,14 @@
 /* Takes over mpiexec's signals. Call it before any rank or thread starts. */
 void supervisor_prepare(void);
 
-/* Returns mpiexec's exit status. */
-int supervisor_run(void);
+/* Returns mpiexec's exit status. `timeout` is in seconds, or 0 for none. */
+int supervisor_run(int timeout);
+
+/* `status` is as from waitpid. This may free the rank's world. */
+void supervisor_bury(Rank *rank, int status);
 
 /* Ends the job. The first failure gives the status and the one message, "rank 3 on h2 ...". */
 PRINTF_LIKE(3, 4) void supervisor_fail(const Rank *rank, int status, const char *format, ...);
-void supervisor_fail_quietly(int status);
+
+/* The same with a whole line, which may be empty. */
+void supervisor_fail_with_line(int status, const char *line);

@@ -16,6 +16,7 @@
 #include "base/random.h"
 #include "input.h"
 #include "job/lifeline.h"
+#include "job/local_socket.h"
 #include "output.h"
 #include "program.h"
 #include "server.h"
@@ -166,8 +167,8 @@ static void abandon(World *world)
     world_end(world, true);
 }
 
-static bool start_ranks(const Options *options, Executable *executables, const Placement *placement,
-                        Problem *problem)
+static World *start_ranks(const Options *options, Executable *executables,
+                          const Placement *placement, Problem *problem)
 {
     World *world = create_world(options->ranks);
     bool is_going_well = (pipe2(world->lifeline, O_CLOEXEC) == 0 && server_open_door(world)) ||
@@ -182,37 +183,54 @@ static bool start_ranks(const Options *options, Executable *executables, const P
     }
     if (!is_going_well) {
         abandon(world);
-        return false;
+        return NULL;
     }
     /* Nobody is told before this returns, so it is found out while the ranks load. */
     int running = 0;
     LIST_FOR_EACH (node, &worlds)
         running += WORLD_OF(node)->running;
-    world->is_crowded = running > cores_usable(0);
-    return true;
+    int cores = cores_usable(0);
+    world->is_crowded = running > cores;
+    world->universe = running > cores ? running : cores;
+    return world;
 }
 
-bool world_start(const Options *options, Problem *problem)
+World *world_start(const Options *options, char *const *environment, Problem *problem)
 {
+    environment = environment ? environment : inherited.environment.entries;
     Executable *executables = allocate_zeroed((size_t)options->program_count, sizeof(Executable));
     Placement placement = {0};
     bool is_ready = true;
     for (int index = 0; index < options->program_count && is_ready; index++)
-        is_ready = program_resolve(options, &options->programs[index],
-                                   inherited.environment.entries, &executables[index], problem);
+        is_ready = program_resolve(options, &options->programs[index], environment,
+                                   &executables[index], problem);
     is_ready = is_ready && placement_make(&placement, &options->policy, options->ranks, problem);
     for (int rank = 0; is_ready && options->report_bindings && rank < options->ranks; rank++)
         placement_report(&placement, rank);
-    bool has_started = is_ready && start_ranks(options, executables, &placement, problem);
+    World *world = is_ready ? start_ranks(options, executables, &placement, problem) : NULL;
     placement_clear(&placement);
     for (int index = 0; index < options->program_count; index++)
         environment_clear(&executables[index].environment);
     free(executables);
-    return has_started;
+    return world;
+}
+
+void world_adopt(int socket)
+{
+    World *world = create_world(1);
+    world->is_client = true;
+    world->running = 1;
+    world->ranks->process = local_socket_peer(socket);
+    world->ranks->stage = RANK_JOINED;
+    fcntl(socket, F_SETFD, FD_CLOEXEC);
+    server_connect(world->ranks, socket);
 }
 
 void world_signal(const World *world, int signal)
 {
+    /* A client gets the terminal's signals by itself, and needs only those that end a job. */
+    if (world->is_client && signal != SIGTERM && signal != SIGKILL)
+        return;
     bool group_exists = false; /* without a member, its number may be someone else's by now */
     for (const Rank *rank = world->ranks; rank < world->ranks + world->size; rank++) {
         if (rank->process && getpgid(rank->process) == world->group)
@@ -232,6 +250,7 @@ void world_end(World *world, bool kill_rest)
     close(world->lifeline[0]);
     server_close(world);
     list_remove(&world->link);
+    free(world->parent_port);
     free(world->ranks);
     free(world);
 }

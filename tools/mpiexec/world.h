@@ -29,7 +29,10 @@ struct World {
     char name[48]; /* of its table and its door: mpiexec's process number, then random digits */
     Rank *ranks;
     int size, running, in_barrier;
+    int universe;
     bool is_crowded;
+    bool is_client;    /* its one rank is no child of mpiexec, but its parent */
+    char *parent_port; /* as it travels; NULL unless the world was spawned */
     Table table;
     pid_t group;     /* the process group of all its ranks */
     int lifeline[2]; /* job/lifeline.h; the ranks inherit the end to read */
@@ -45,8 +48,11 @@ extern List worlds;
 /* Records what ranks inherit, before mpiexec changes its own environment, signals and limits. */
 void world_prepare(void);
 
-/* Starts every rank, or none. */
-bool world_start(const Options *options, Problem *problem);
+/* Starts every rank, or none and returns NULL. `environment` is NULL for mpiexec's own. */
+World *world_start(const Options *options, char *const *environment, Problem *problem);
+
+/* Takes the process at the other end of `socket` as a world of its own. */
+void world_adopt(int socket);
 
 /* Reaches the ranks' children too. */
 void world_signal(const World *world, int signal);

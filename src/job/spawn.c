@@ -1,0 +1,95 @@
+/* Only Dunlin's mpiexec starts ranks (tools/mpiexec/spawn.h). A process that has another launcher,
+ * or none, starts one as its deputy, and from then on they fail together.
+ */
+#include <argz.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fatal.h"
+#include "job/job.h"
+#include "job/launcher.h"
+
+static pid_t deputy, deputys_client;
+
+/* The deputy stays until the spawned ranks have ended, and a shell must wait for their output. */
+__attribute__((destructor)) static void await_deputy(void)
+{
+    if (!deputy || getpid() != deputys_client)
+        return;
+    shutdown(deputy_wire.socket, SHUT_RDWR);
+    TEMP_FAILURE_RETRY(waitpid(deputy, NULL, 0));
+}
+
+/* mpiexec lies in ../bin from the library. */
+static void find_mpiexec(char *path, size_t capacity)
+{
+    Dl_info library;
+    char file[PATH_MAX];
+    if (dladdr(&deputy, &library) && realpath(library.dli_fname, file)) {
+        *strrchr(file, '/') = '\0';
+        snprintf(path, capacity, "%s/../bin/mpiexec", file);
+    } else {
+        snprintf(path, capacity, "mpiexec");
+    }
+}
+
+/* Returns 0 or an errno. */
+static int start_deputy(char *mpiexec)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
+        return errno;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, sockets[1], 3);
+    char *arguments[] = {mpiexec, "--spawn-for=3", NULL};
+    int error = posix_spawnp(&deputy, mpiexec, &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(sockets[1]);
+    deputys_client = getpid();
+    deputy_wire.socket = sockets[0];
+    if (error)
+        wire_close(&deputy_wire);
+    return error;
+}
+
+static const char *ask(Wire *wire, const char *words, size_t length, const char *parent_port)
+{
+    char folder[PATH_MAX], *environment = NULL;
+    size_t environment_length = 0;
+    if (environ && argz_create(environ, &environment, &environment_length))
+        fatal("out of memory for the environment of a spawn");
+    char *fields[] = {wire_encode(words, length), wire_encode(environment, environment_length),
+                      wire_encode(folder, getcwd(folder, sizeof folder) ? strlen(folder) : 0),
+                      wire_encode(parent_port, strlen(parent_port))};
+    wire_send(wire, "cmd=spawn words=%s environment=%s folder=%s parent=%s", fields[0], fields[1],
+              fields[2], fields[3]);
+    free(environment);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        free(fields[i]);
+    return wire_receive(wire, true);
+}
+
+char *job_spawn(const char *words, size_t length, const char *parent_port)
+{
+    Wire *wire = launcher_kind == LAUNCHER_MPIEXEC ? &launcher_wire : &deputy_wire;
+    if (wire->socket < 0) {
+        char mpiexec[PATH_MAX + 16], problem[2 * PATH_MAX];
+        find_mpiexec(mpiexec, sizeof mpiexec);
+        int error = start_deputy(mpiexec);
+        if (error) {
+            snprintf(problem, sizeof problem, "cannot run %s: %s", mpiexec, strerror(error));
+            return copy_text(problem);
+        }
+    }
+    const char *answer = ask(wire, words, length, parent_port);
+    return answer ? wire_decode_text(answer, "problem", NULL) : copy_text("mpiexec has gone");
+}
