@@ -42,7 +42,7 @@ static inline int check_pointer(const void *pointer, const char *name)
 /* Copies as much of `text` as fits, with its terminator, and returns the length copied. */
 static inline int text_give(const char *text, char *buffer, size_t capacity)
 {
-    size_t length = strnlen(text, capacity - 1);
+    size_t length = strlen(text) < capacity ? strlen(text) : capacity - 1;
     memcpy(buffer, text, length);
     buffer[length] = '\0';
     return (int)length;
