@@ -13,6 +13,7 @@ enum {
     WIDEST_MOVE = 64,
     RECORD_FIELDS = 16,     /* an element of so few runs is copied a field at a time, */
     RECORD_BATCH = 32,      /* over as many elements as stay in the nearest cache */
+    SHUFFLED_ROW = 64,      /* runs in a row that repay the start of a shuffle */
     BOUNCE_BYTES = 8 << 10, /* between two layouts */
 };
 
@@ -59,37 +60,51 @@ static ALWAYS_INLINE void move(char *to, const char *from, uint64_t length, uint
         loop(__VA_ARGS__, 0, false);                                                               \
     }
 
-/* Runs of one length at even steps. */
+/* Runs of one length, at even steps within rows that are themselves evenly spaced. */
 typedef struct {
     char *first;
-    uint64_t step;
-} Column;
+    uint64_t step, row_step;
+} Grid;
 
-static ALWAYS_INLINE void move_column(Column to, Column from, uint64_t count, uint64_t length,
-                                      uint64_t width, bool twice)
+static ALWAYS_INLINE void move_grid(Grid to, Grid from, uint64_t rows, uint64_t count,
+                                    uint64_t length, uint64_t width, bool twice)
 {
+    for (uint64_t row = 0; row < rows; row++) {
+        char *out = address_at(to.first, row * to.row_step);
+        char *in = address_at(from.first, row * from.row_step);
+        uint64_t left = count;
+        for (; left >= 4; left -= 4) {
 #pragma GCC unroll 4
-    for (uint64_t i = 0; i < count; i++)
-        move(address_at(to.first, i * to.step), address_at(from.first, i * from.step), length,
-             width, twice);
+            for (int i = 0; i < 4; i++)
+                move(address_at(out, i * to.step), address_at(in, i * from.step), length, width,
+                     twice);
+            out = address_at(out, 4 * to.step);
+            in = address_at(in, 4 * from.step);
+        }
+        for (; left; left--, out = address_at(out, to.step), in = address_at(in, from.step))
+            move(out, in, length, width, twice);
+    }
 }
 
-static void copy_column(Column to, Column from, uint64_t count, uint64_t length)
+static NOINLINE void copy_grid(const Grid *to, const Grid *from, uint64_t rows, uint64_t count,
+                               uint64_t length)
 {
-    WITH_WIDTH(length, move_column, to, from, count, length)
+    WITH_WIDTH(length, move_grid, *to, *from, rows, count, length)
 }
 
-static ALWAYS_INLINE void move_list(const LayoutPart *parts, uint64_t count, char *origin,
+static ALWAYS_INLINE void move_list(const uint32_t *offsets, uint64_t count, char *origin,
                                     char *packed, Direction direction, uint64_t length,
                                     uint64_t width, bool twice)
 {
-    const LayoutPart *end = parts + count;
-    if (direction == PACKING)
-        for (; parts < end; parts++, packed += length)
-            move(packed, address_at(origin, parts->displacement), length, width, twice);
-    else
-        for (; parts < end; parts++, packed += length)
-            move(address_at(origin, parts->displacement), packed, length, width, twice);
+    if (direction == PACKING) {
+#pragma GCC unroll 4
+        for (uint64_t i = 0; i < count; i++)
+            move(packed + i * length, address_at(origin, offsets[i]), length, width, twice);
+    } else {
+#pragma GCC unroll 4
+        for (uint64_t i = 0; i < count; i++)
+            move(address_at(origin, offsets[i]), packed + i * length, length, width, twice);
+    }
 }
 
 static inline void copy_run(char *memory, char *packed, uint64_t length, Direction direction)
@@ -105,9 +120,12 @@ static void copy_runs(const Layout *layout, uint64_t first, uint64_t end, char *
                       char *packed, Direction direction)
 {
     const LayoutPart *parts = layout->parts + first;
-    uint64_t length = layout->run_length;
+    uint64_t length = layout->unit;
     if (length) {
-        WITH_WIDTH(length, move_list, parts, end - first, origin, packed, direction, length)
+        const uint32_t *offsets = layout->offsets + parts->start / length;
+        uint64_t count = (layout->parts[end].start - parts->start) / length;
+        char *lowest = address_at(origin, layout->true_lb);
+        WITH_WIDTH(length, move_list, offsets, count, lowest, packed, direction, length)
     } else if (!shuffle_runs(parts, end - first, origin, packed, direction)) {
         for (uint64_t part = first; part < end; part++, packed += length) {
             length = part_length(layout, part);
@@ -167,14 +185,16 @@ static void copy_rest_of_element(Range *range, Direction direction)
         copy_rest_of_run(range, last, direction);
 }
 
-static void copy_fields(const Layout *layout, char *base, char *packed, uint64_t count,
-                        Direction direction)
+/* Copies rows, `row_extent` apart, of `count` elements of a flat layout. */
+static void copy_fields(const Layout *layout, char *base, char *packed, uint64_t rows,
+                        uint64_t row_extent, uint64_t count, Direction direction)
 {
     for (uint64_t part = 0; part < layout->part_count; part++) {
-        Column memory = {address_at(base, layout->parts[part].displacement), layout->extent};
-        Column stream = {packed + layout->parts[part].start, layout->size};
-        copy_column(direction == PACKING ? stream : memory, direction == PACKING ? memory : stream,
-                    count, part_length(layout, part));
+        const LayoutPart *field = &layout->parts[part];
+        Grid memory = {address_at(base, field->displacement), layout->extent, row_extent};
+        Grid stream = {packed + field->start, layout->size, count * layout->size};
+        copy_grid(direction == PACKING ? &stream : &memory,
+                  direction == PACKING ? &memory : &stream, rows, count, part_length(layout, part));
     }
 }
 
@@ -190,8 +210,15 @@ static uint64_t copy_elements(const Layout *layout, char *base, char *packed, ui
     }
     if (layout->part_count > 1)
         count = smaller(count, RECORD_BATCH);
-    copy_fields(layout, base, packed, count, direction);
+    copy_fields(layout, base, packed, 1, 0, count, direction);
     return count;
+}
+
+static inline void range_pass_elements(Range *range, uint64_t count)
+{
+    range->base = address_at(range->base, count * range->layout->extent);
+    range->packed += count * range->layout->size;
+    range->length -= count * range->layout->size;
 }
 
 static void copy_flat(Range *range, Direction direction)
@@ -206,12 +233,27 @@ static void copy_flat(Range *range, Direction direction)
         copy_rest_of_element(range, direction);
     for (uint64_t count = range->length / layout->size, done; count; count -= done) {
         done = copy_elements(layout, range->base, range->packed, count, direction);
-        range->base = address_at(range->base, done * layout->extent);
-        range->packed += done * layout->size;
-        range->length -= done * layout->size;
+        range_pass_elements(range, done);
     }
     if (range->length)
         copy_rest_of_element(range, direction);
+}
+
+/* Whether each element is one strided row, best copied by the same loop as its neighbours. */
+static bool is_row(const Layout *layout)
+{
+    const Layout *child = layout->children[0];
+    return layout->part_count == 1 && !child->children && child->part_count == 1 &&
+           (!child->shuffle || layout->runs < SHUFFLED_ROW);
+}
+
+static void copy_rows(Range *range, Direction direction)
+{
+    const Layout *row = range->layout;
+    uint64_t rows = range->length / row->size;
+    copy_fields(row->children[0], address_at(range->base, row->parts[0].displacement),
+                range->packed, rows, row->extent, row->runs, direction);
+    range_pass_elements(range, rows);
 }
 
 /* A child with more than half of the range is left until last and needs no call, so each call has
@@ -228,6 +270,10 @@ static void copy_range(Range *range, Direction direction) // NOLINT(misc-no-recu
         Range largest = {0};
         uint64_t half = range->length / 2;
         for (uint64_t part = part_holding(layout, range->offset); range->length;) {
+            if (!range->offset && range->length >= layout->size && is_row(layout)) {
+                copy_rows(range, direction);
+                continue;
+            }
             Range inner = range_in_part(range, part);
             range_advance(range, inner.length);
             part = range->offset ? part + 1 : 0;

@@ -12,8 +12,9 @@
 #include "layout/shuffle.h"
 
 enum {
-    FEW_RUNS = 8,    /* so many are always spelt out, and never rolled up */
-    SHORT_LIST = 64, /* children are also spelt out while the parent stays this short */
+    FEW_RUNS = 8,      /* so many are always spelt out, and never rolled up */
+    SHORT_LIST = 64,   /* children are also spelt out while the parent stays this short */
+    UNITS_PER_RUN = 3, /* on average; beyond this, whole runs copy faster */
 };
 
 void layout_retain(Layout *layout)
@@ -35,6 +36,7 @@ void layout_release(Layout *layout)
             }
         }
         free(layout->children);
+        free(layout->offsets);
         free(layout->shuffle);
         free(layout);
         layout = doomed;
@@ -174,13 +176,27 @@ void layout_add(LayoutBuilder *builder, int64_t displacement, uint64_t count, La
         builder->failed = !append_simplified(builder, displacement, (uint64_t)length, child);
 }
 
-static bool parts_are_alike(const Layout *layout)
+/* A long list of equal blocks, of which some have joined, copies fastest block by block: with no
+ * branch on a length, and from a table a quarter the size of the parts. */
+static void list_units(Layout *layout)
 {
-    for (uint64_t part = 1; part < layout->part_count; part++)
-        if (part_length(layout, part) != part_length(layout, 0) ||
-            part_child(layout, part) != part_child(layout, 0))
-            return false;
-    return layout->part_count;
+    if (layout->part_count <= FEW_RUNS || layout->true_ub - layout->true_lb > UINT32_MAX)
+        return;
+    uint64_t unit = layout->size;
+    for (uint64_t part = 0; part < layout->part_count; part++)
+        unit = smaller(unit, part_length(layout, part));
+    if (layout->size / unit > UNITS_PER_RUN * layout->part_count)
+        return;
+    for (uint64_t part = 0; part < layout->part_count; part++)
+        if (part_length(layout, part) % unit)
+            return;
+    uint32_t *offset = layout->offsets = malloc(layout->size / unit * sizeof *offset);
+    if (!offset)
+        return;
+    layout->unit = unit;
+    for (uint64_t part = 0; part < layout->part_count; part++)
+        for (uint64_t at = 0; at < part_length(layout, part); at += unit)
+            *offset++ = (uint32_t)(layout->parts[part].displacement - layout->true_lb + at);
 }
 
 /* Turns the draft into a layout as it stands. */
@@ -200,10 +216,10 @@ static Layout *seal(LayoutBuilder *builder, int64_t extent)
         layout = trimmed;
     layout->extent = extent;
     layout->parts[layout->part_count] = (LayoutPart){0, layout->size};
-    if (!layout->children && parts_are_alike(layout))
-        layout->run_length = part_length(layout, 0);
-    if (!layout->children)
+    if (!layout->children) {
+        list_units(layout);
         layout->shuffle = shuffle_plan(layout);
+    }
     return layout;
 }
 
@@ -214,14 +230,16 @@ static Layout *layout_of_part(int64_t displacement, uint64_t length, Layout *chi
     return seal(&builder, extent);
 }
 
-static bool is_evenly_spaced(const Layout *layout, int64_t *stride)
+/* Whether the parts are equal and evenly spaced. */
+static bool is_regular(const Layout *layout, int64_t *stride)
 {
     *stride = 0;
     for (uint64_t part = 1; part < layout->part_count; part++) {
         int64_t step;
         if (__builtin_sub_overflow(layout->parts[part].displacement,
                                    layout->parts[part - 1].displacement, &step) ||
-            (part > 1 && step != *stride))
+            (part > 1 && step != *stride) || part_length(layout, part) != part_length(layout, 0) ||
+            part_child(layout, part) != part_child(layout, 0))
             return false;
         *stride = step;
     }
@@ -232,8 +250,7 @@ Layout *layout_finish(LayoutBuilder *builder, int64_t extent)
 {
     Layout *list = seal(builder, extent);
     int64_t stride;
-    if (!list || list->part_count <= FEW_RUNS || !is_evenly_spaced(list, &stride) ||
-        !parts_are_alike(list))
+    if (!list || list->part_count <= FEW_RUNS || !is_regular(list, &stride))
         return list;
     Layout *step = layout_of_part(0, part_length(list, 0), part_child(list, 0), stride);
     Layout *rolled = NULL;

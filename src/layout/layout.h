@@ -29,7 +29,8 @@ struct Layout {
     /* The rest is private to this folder. */
     uint64_t references;
     uint64_t part_count;
-    uint64_t run_length;     /* if all parts are runs of one length; else 0 */
+    uint64_t unit;           /* if not 0, all parts are runs of a whole number of units, */
+    uint32_t *offsets;       /* and this is where each unit lies, from `true_lb` */
     Layout **children;       /* for each part, NULL if it is a run; itself NULL if all are */
     struct Shuffle *shuffle; /* a plan to move whole elements in vector registers, or NULL */
     Layout *next;            /* for traversals that need no stack */

@@ -31,8 +31,6 @@ static inline uint64_t part_holding(const Layout *layout, uint64_t offset)
 {
     if (!offset)
         return 0;
-    if (layout->run_length)
-        return offset / layout->run_length;
     uint64_t first = 0;
     for (uint64_t count = layout->part_count; count > 1; count -= count / 2)
         if (layout->parts[first + count / 2].start <= offset)

@@ -23,6 +23,19 @@ static uint64_t elements_in_group(const Layout *layout)
                    1 + (SHUFFLE_WINDOW - span) / (uint64_t)layout->extent);
 }
 
+static void plan_run(Shuffle *plan, uint64_t first, uint64_t length)
+{
+    uint64_t size = plan->size;
+    for (uint64_t i = 0; i < length; i++) {
+        plan->scatter[first + i] = (uint8_t)(size + i);
+        plan->gather[size + i] = (uint8_t)(first + i);
+    }
+    __uint128_t mask = (((__uint128_t)1 << length) - 1) << first;
+    plan->window_mask[0] |= (uint64_t)mask;
+    plan->window_mask[1] |= (uint64_t)(mask >> SHUFFLE_VECTOR);
+    plan->size += length;
+}
+
 Shuffle *shuffle_plan(const Layout *layout)
 {
     uint64_t elements = elements_in_group(layout);
@@ -34,15 +47,12 @@ Shuffle *shuffle_plan(const Layout *layout)
     *plan = (Shuffle){.window_start = layout->true_lb,
                       .elements = elements,
                       .extent = elements * (uint64_t)layout->extent};
-    LayoutCursor cursor = layout_cursor(layout, 0, elements * layout->size);
-    for (LayoutPiece piece; layout_next(&cursor, &piece);) {
-        uint64_t first = (uint64_t)piece.displacement - (uint64_t)layout->true_lb;
-        for (uint64_t place = first; place < first + piece.length; place++) {
-            plan->window_mask[place / SHUFFLE_VECTOR] |= UINT64_C(1) << place % SHUFFLE_VECTOR;
-            plan->scatter[place] = (uint8_t)plan->size;
-            plan->gather[plan->size++] = (uint8_t)place;
-        }
-    }
+    for (uint64_t element = 0; element < elements; element++)
+        for (uint64_t part = 0; part < layout->part_count; part++)
+            plan_run(plan,
+                     element * layout->extent +
+                         (layout->parts[part].displacement - layout->true_lb),
+                     part_length(layout, part));
     return plan;
 }
 
