@@ -1,5 +1,5 @@
 # Each library holds its own copy of the lower folders, so a rank loads one file besides libc.
-include(cmake/mpi_glue.cmake OPTIONAL)
+include(cmake/mpi_glue.cmake)
 
 # Compiles the given folders of src/ once. The objects also hold machine code, so that programs
 # can link to them without link-time optimisation.
@@ -36,14 +36,14 @@ function(dunlin_add_mpi_library target version abi)
   file(GLOB sources CONFIGURE_DEPENDS src/mpi/*.c)
   dunlin_add_library(${target} ${version} mpi.exports ${sources})
   target_link_libraries(${target} PRIVATE upper_objects)
-  if(COMMAND dunlin_add_glue)
-    dunlin_add_glue(${target} ${abi})
-  endif()
+  dunlin_add_glue(${target} ${abi})
 endfunction()
 
 dunlin_add_library(dunlin 0 dunlin.exports)
 dunlin_add_mpi_library(mpi 12 mpich)
 dunlin_add_mpi_library(mpi_abi 1 standard)
+target_include_directories(mpi INTERFACE ${PROJECT_BINARY_DIR}/include)
+target_include_directories(mpi_abi INTERFACE ${PROJECT_BINARY_DIR}/include/mpi_abi)
 configure_file(include/dunlin.h include/dunlin.h COPYONLY)
 
 # The names under which Debian's MPICH and MVAPICH 4 ship the same ABI.

@@ -1,11 +1,9 @@
 # mpiexec, the loader's auditor that it gives to ranks, and the compiler wrappers.
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
-set(redirector_name REDIRECTOR_NAME="libdunlin_redirect.so")
 
 file(GLOB sources CONFIGURE_DEPENDS tools/mpiexec/*.c)
 add_executable(mpiexec ${sources})
 target_include_directories(mpiexec SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
-target_compile_definitions(mpiexec PRIVATE ${redirector_name})
 target_link_libraries(mpiexec PRIVATE lower_folders)
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 file(CREATE_LINK mpiexec ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpirun SYMBOLIC)
@@ -13,7 +11,6 @@ file(CREATE_LINK mpiexec ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpirun SYMBOLIC)
 # It links to nothing, so it takes no flag that would have the compiler call a library.
 add_library(dunlin_redirect MODULE tools/redirect.c)
 target_include_directories(dunlin_redirect PRIVATE src)
-target_compile_definitions(dunlin_redirect PRIVATE ${redirector_name})
 target_compile_options(dunlin_redirect PRIVATE -ffreestanding -fno-stack-protector -fno-sanitize=all)
 set_target_properties(dunlin_redirect PROPERTIES LINK_OPTIONS
                       "-nostdlib;LINKER:-z,defs,-z,noseparate-code,-z,norelro")

@@ -10,6 +10,7 @@
 #include <stddef.h>
 
 #include "base/compiler.h"
+#include "redirect.h"
 
 enum { LONGEST_NAME = 24 };
 

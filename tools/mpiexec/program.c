@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../redirect.h"
+
 /* Returns 0 and leaves the absolute path in `file`, or returns why that cannot be run. Links are
  * not followed, as programs such as Python go by the path that they were started under. */
 static int try_file(char *file, const char *base, const char *folder, int length, const char *name)

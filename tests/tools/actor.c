@@ -1,0 +1,130 @@
+/* An MPI program for the scripts in this folder. Its arguments are steps, which every rank takes in
+ * order, but for those written RANK:STEP.
+ */
+#include <mpi.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "support/check.h"
+#include "support/errors.h"
+
+static int rank, size;
+
+static void introduce(void)
+{
+    int *program, found, sum;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &program, &found);
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    CHECK(found && sum == size * (size - 1) / 2);
+    printf("%d/%d in %d\n", rank, size, *program);
+}
+
+static void greet(const char *verb, MPI_Comm inter)
+{
+    int one = 1, others;
+    MPI_Allreduce(&one, &others, 1, MPI_INT, MPI_SUM, inter);
+    if (rank == 0)
+        printf("%s %d\n", verb, others);
+    MPI_Comm_disconnect(&inter);
+}
+
+static void serve(const char *service)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm client;
+    if (rank == 0) {
+        MPI_Open_port(MPI_INFO_NULL, port);
+        MPI_Publish_name(service, MPI_INFO_NULL, port);
+    }
+    MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &client);
+    greet("served", client);
+}
+
+static void call(const char *service)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm server;
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    while (rank == 0 && class_of(MPI_Lookup_name(service, MPI_INFO_NULL, port)) == MPI_ERR_NAME)
+        usleep(10000);
+    MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &server);
+    greet("called", server);
+}
+
+/* `command` has its words separated by commas. */
+static void spawn(char *command)
+{
+    char *words[16] = {0};
+    for (int i = 0; command && i < 15; i++)
+        words[i] = strsep(&command, ",");
+    MPI_Comm children;
+    MPI_Comm_spawn(words[0], &words[1], 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children,
+                   MPI_ERRCODES_IGNORE);
+    greet("spawned", children);
+}
+
+static void answer_parent(void)
+{
+    MPI_Comm parent;
+    MPI_Comm_get_parent(&parent);
+    greet("born of", parent);
+}
+
+static void take_step(const char *step, char *value)
+{
+    int number = value ? (int)strtol(value, NULL, 10) : 0;
+    if (strcmp(step, "introduce") == 0)
+        introduce();
+    else if (strcmp(step, "print") == 0 && value)
+        puts(value);
+    else if (strcmp(step, "process") == 0)
+        dprintf(STDOUT_FILENO, "%d\n", getpid());
+    else if (strcmp(step, "barrier") == 0)
+        MPI_Barrier(MPI_COMM_WORLD);
+    else if (strcmp(step, "wait") == 0)
+        MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    else if (strcmp(step, "misaddress") == 0)
+        printf("%d\n", class_of(MPI_Send(NULL, 0, MPI_INT, 99, 0, MPI_COMM_WORLD)) == MPI_ERR_RANK);
+    else if (strcmp(step, "abort") == 0)
+        MPI_Abort(MPI_COMM_WORLD, number);
+    else if (strcmp(step, "raise") == 0)
+        raise(number);
+    else if (strcmp(step, "exit") == 0)
+        _exit(number);
+    else if (strcmp(step, "sleep") == 0)
+        usleep(1000 * number);
+    else if (strcmp(step, "finalize") == 0)
+        MPI_Finalize();
+    else if (strcmp(step, "run") == 0)
+        CHECK_EQUAL(system(value), 0);
+    else if (strcmp(step, "serve") == 0)
+        serve(value);
+    else if (strcmp(step, "call") == 0)
+        call(value);
+    else if (strcmp(step, "spawn") == 0)
+        spawn(value);
+    else if (strcmp(step, "answer") == 0)
+        answer_parent();
+    else
+        CHECK(!"the step is known");
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    for (int i = 1; i < argc; i++) {
+        char *rest;
+        long taker = strtol(argv[i], &rest, 10);
+        if (*rest == ':' && taker != rank)
+            continue;
+        rest += *rest == ':';
+        const char *step = strsep(&rest, "=");
+        take_step(step, rest);
+    }
+    int finalized;
+    MPI_Finalized(&finalized);
+    return finalized ? EXIT_SUCCESS : MPI_Finalize();
+}

@@ -1,0 +1,39 @@
+#!/bin/bash
+# An installation works wherever it is moved: wrappers, libraries and mpiexec.
+# shellcheck disable=SC2016 # ranks expand their own variables
+# shellcheck source=tests/support/check.sh
+source "$(dirname "$0")/../support/check.sh"
+
+cmake --install "$build" --prefix "$scratch/first" > /dev/null || fail 'cannot install'
+prefix="$scratch/moved here"
+mv first "$prefix"
+PATH=$prefix/bin:$PATH
+
+for wrapper in mpicc mpicc_abi; do
+    "$wrapper" -c "$sources/examples/solver.c" 2> errors && "$wrapper" -o solver solver.o -lm
+    same "$? $(< errors)" '0 '
+    ldd solver | grep -q "libmpi.* => $prefix/lib/" || fail "$wrapper linked to another library"
+    mpiexec -n 3 ./solver 40 | grep -q ': right$' || fail "the solver of $wrapper failed"
+done
+
+cat > hello.cc << 'END'
+#include <cstdio>
+#include <mpi.h>
+int main() { MPI_Init(nullptr, nullptr); std::printf("%zu\n", sizeof(MPI_Comm)); return MPI_Finalize(); }
+END
+mpicxx -Wall -Wextra -Werror -o hello hello.cc || fail 'mpicxx failed'
+gives 4 ./hello
+mpicxx_abi -Wall -Wextra -Werror -o hello hello.cc || fail 'mpicxx_abi failed'
+gives 8 ./hello
+
+quoted=$(printf %q "$prefix")
+gives "gcc -I$quoted/include -c a.c" env DUNLIN_CC=gcc mpicc -show -c a.c
+gives "ccache cc -I$quoted/include/mpi_abi" mpicc_abi '-cc=ccache cc' -compile-info
+gives "-I$quoted/include" mpicxx --showme:compile
+eval "$(mpicc -show -o shown "$sources/examples/solver.c" -lm)"
+./shown 20 | grep -q ': right$' || fail 'what -show prints does not build a program'
+mpicc -v 2> /dev/null || fail 'mpicc -v failed'
+
+exports() { nm -D --defined-only "$prefix/lib/$1" | grep -vE " ($2|__odr_asan)"; }
+same "$(exports libmpi.so.12 'P?MPI[XR]?_')$(exports libmpi_abi.so.1 'P?MPI_')" ''
+same "$(exports libdunlin.so dunlin_)" ''

@@ -1,0 +1,31 @@
+#!/bin/bash
+# Programs that were linked to another MPI run on Dunlin.
+# shellcheck disable=SC2016 # ranks expand their own variables
+# shellcheck source=tests/support/check.sh
+source "$(dirname "$0")/../support/check.sh"
+
+cat > other.c << 'END'
+#include <string.h>
+int MPI_Get_library_version(char *text, int *length) { strcpy(text, "Another"); return *length = 0; }
+END
+cat > program.c << 'END'
+#include <stdio.h>
+int MPI_Get_library_version(char *text, int *length);
+int main(void) { char text[8192]; int length; MPI_Get_library_version(text, &length); printf("%.6s\n", text); }
+END
+read -ra compiler <<< "${DUNLIN_CC:-cc}"
+for name in libmpi.so.12 libmpich.so.12 libmpi.so.0 libmpi_abi.so.1; do
+    cc -shared -fPIC -Wl,-soname,"$name" -o "$name" other.c
+    "${compiler[@]}" -o program program.c "./$name" -Wl,-z,now,--disable-new-dtags,-rpath,"$scratch"
+    gives 'Anothe' ./program
+    gives 'Dunlin|Dunlin' mpiexec -n 2 ./program
+done
+gives 'Dunlin' mpiexec sh -c 'cd / && "$0"' "$scratch/program"
+gives 'Anothe' mpiexec --no-redirect ./program
+gives 0 mpiexec awk '/libmpi/ { loaded++ } END { print loaded + 0 }' /proc/self/maps
+
+# The user's own auditor stays, and nesting adds no second one.
+echo 'unsigned la_version(unsigned version) { return version; }' | cc -shared -fPIC -o own.so -xc -
+gives 'Dunlin' mpiexec -genv LD_AUDIT "$scratch/own.so" ./program
+gives "$scratch/own.so:$build/lib/libdunlin_redirect.so" \
+    mpiexec -genv LD_AUDIT "$scratch/own.so" mpiexec printenv LD_AUDIT
