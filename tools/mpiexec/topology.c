@@ -66,7 +66,8 @@ Topology topology_discover(void)
 {
     /* The ranks' environment was copied earlier. hwloc's x86 part would visit every processor. */
     setenv("HWLOC_PLUGINS_PATH", "", true);
-    setenv("HWLOC_COMPONENTS", "-x86", false);
+    if (!topology_is_given())
+        setenv("HWLOC_COMPONENTS", "-x86", false);
     Topology topology = {0};
     hwloc_topology_t machine;
     void *library = dlopen("libhwloc.so.15", RTLD_LAZY);
