@@ -125,7 +125,7 @@ NOINLINE void lock_leave_slowly(void)
 {
     atomic_store_explicit(&lock_self->depth, 0, memory_order_relaxed);
     if (can_bias && streak >= STREAK_FOR_BIAS)
-        atomic_store_explicit(&lock_favourite, lock_self, memory_order_relaxed);
+        atomic_store_explicit(&lock_favourite, lock_self, memory_order_release);
     pthread_mutex_unlock(&mutex);
 }
 

@@ -57,6 +57,14 @@ static inline bool lock_is_wanted(void)
     return atomic_load_explicit(&lock_contenders, memory_order_relaxed) > 0;
 }
 
+/* A hint, for a thread that does not hold the lock and would rather not disturb the bias. */
+static inline bool lock_favourite_is_inside(void)
+{
+    /* Pairs with the release that gave the bias: the Locker is seen initialised. */
+    Locker *favourite = atomic_load_explicit(&lock_favourite, memory_order_acquire);
+    return favourite && atomic_load_explicit(&favourite->depth, memory_order_relaxed);
+}
+
 /* Lets go of every nested hold, around a call that blocks. The result is for lock_resume. */
 unsigned lock_suspend(void);
 void lock_resume(unsigned holds);

@@ -53,20 +53,33 @@ typedef struct {
     int source;
 } Envelope;
 
-typedef enum { OPERATION_DONE, OPERATION_CANCELLED, OPERATION_POSTED, OPERATION_MOVING } Progress;
+typedef enum {
+    OPERATION_DONE,
+    OPERATION_CANCELLED,
+    OPERATION_POSTED,   /* a receive that waits for its message */
+    OPERATION_QUEUED,   /* a send that waits for room in the link */
+    OPERATION_OFFERED,  /* a send that waits for its receive */
+    OPERATION_MATCHED,
+} Progress;
 
 /* A send or a receive. The caller owns it, and keeps it and its buffer's layout until it ends. */
 typedef struct Operation Operation;
 struct Operation {
     Envelope envelope; /* of the message that a finished receive took */
-    Progress progress;
-    int advert;
+    Buffer buffer;
     /* Cleared when the operation starts; the caller may set it on one that has not yet ended. */
     void (*on_end)(Operation *operation);
-    Buffer buffer;
-    List queue, bucket;
-    Tag mask;
+    Progress progress;
+    /* The rest is the core's own. */
+    union {
+        int advert;           /* while posted */
+        unsigned packet_kind; /* while queued */
+        uint32_t transfer;    /* while offered */
+    };
     uint64_t order;
+    List queue;
+    Tag mask;
+    List bucket;
 };
 
 static inline bool operation_has_ended(const Operation *operation)

@@ -1,0 +1,126 @@
+/* Opening and closing an endpoint, and its counters. */
+#include "core/endpoint.h"
+
+#include <stdlib.h>
+
+#include "base/fatal.h"
+#include "base/hash.h"
+#include "base/settings.h"
+#include "core/transfer.h"
+#include "job/job.h"
+
+/* Closing is a dissemination barrier. This notes that a round's message has come. */
+static void note_closing(void *endpoint, int source, Tag round, const void *payload, size_t length)
+{
+    (void)source, (void)payload, (void)length;
+    ((Endpoint *)endpoint)->closing_rounds |= round.low;
+}
+
+Endpoint *core_open(void)
+{
+    static unsigned opened;
+    const Job *job = job_join();
+    Endpoint *endpoint = allocate_zeroed(1, sizeof *endpoint);
+    endpoint->self = job->rank;
+    endpoint->job_size = endpoint->peer_count = job->size;
+    endpoint->crowded = job->crowded;
+    endpoint->generation = opened++;
+    endpoint->first_id = hash_combine(job->id, endpoint->generation);
+    endpoint->unreceived_limit = setting_value(SETTING_UNRECEIVED_LIMIT);
+    endpoint->peers = allocate_zeroed((size_t)job->size, sizeof(Peer *));
+    list_init(&endpoint->busy_peers);
+    list_init(&endpoint->tasks);
+    list_init(&endpoint->transfers.unused);
+    posted_init(&endpoint->posted);
+    unexpected_init(&endpoint->unexpected);
+    core_set_handler(endpoint, ACTIVE_CLOSING, note_closing, endpoint);
+
+    if (!shm_open_link(&endpoint->link, core_peer_id(endpoint, job->rank), job->local_size - 1,
+                       sizeof(Board)))
+        fatal("cannot create shared memory with memfd_create: %m");
+    endpoint->board = (Board *)endpoint->link.segment->board;
+    shm_allow_access(job->launcher);
+    if (job->size > 1) {
+        peers_publish_self(endpoint);
+        job_fence();
+    }
+    return endpoint;
+}
+
+static bool has_backlog(Endpoint *endpoint)
+{
+    bool any = false;
+    LIST_FOR_EACH (node, &endpoint->busy_peers) {
+        Peer *peer = CONTAINER_OF(node, Peer, busy);
+        if (!list_is_empty(&peer->backlog) && shm_is_gone(&peer->link))
+            backlog_discard(endpoint, peer);
+        any |= !list_is_empty(&peer->backlog);
+    }
+    return any;
+}
+
+void core_flush(Endpoint *endpoint)
+{
+    CORE_WAIT_UNTIL(endpoint, !has_backlog(endpoint));
+}
+
+void core_close(Endpoint *endpoint)
+{
+    for (int64_t distance = 1; distance < endpoint->job_size; distance *= 2) {
+        core_send_active(endpoint, (int)((endpoint->self + distance) % endpoint->job_size),
+                         ACTIVE_CLOSING, (Tag){0, (uint64_t)distance}, (Buffer){0}, (Buffer){0}, 0,
+                         0);
+        CORE_WAIT_UNTIL(endpoint, endpoint->closing_rounds & (uint64_t)distance);
+    }
+    core_flush(endpoint);
+    helper_stop(endpoint);
+    messages_free(endpoint);
+    unexpected_free(&endpoint->unexpected);
+    posted_free(&endpoint->posted);
+    transfers_free(endpoint);
+    peers_free(endpoint);
+    shm_close_link(&endpoint->link);
+    free(endpoint);
+}
+
+int core_self(const Endpoint *endpoint)
+{
+    return endpoint->self;
+}
+
+uint64_t core_counter(const Endpoint *endpoint, dunlin_counter counter)
+{
+    uint64_t value = endpoint->counters[counter];
+    for (int index = 0; counter == DUNLIN_MESSAGES_SENT && index < endpoint->peer_count; index++)
+        if (endpoint->peers[index])
+            value += endpoint->peers[index]->envelopes_sent;
+    return value;
+}
+
+static const struct {
+    const char *name, *meaning;
+} counters[DUNLIN_COUNTERS] = {
+    [DUNLIN_MESSAGES_SENT] = {"messages_sent", "Matched messages sent"},
+    [DUNLIN_BYTES_SENT] = {"bytes_sent", "Bytes in the matched messages sent"},
+    [DUNLIN_RENDEZVOUS_SENT] = {"rendezvous_sent", "Sends that waited for their receive"},
+    [DUNLIN_SENDS_THROTTLED] = {"sends_throttled",
+                                "Sends whose receiver was over DUNLIN_UNRECEIVED_LIMIT"},
+    [DUNLIN_MESSAGES_UNEXPECTED] = {"messages_unexpected",
+                                    "Messages that arrived before their receive was posted"},
+    [DUNLIN_BYTES_UNRECEIVED] = {"bytes_unreceived",
+                                 "Memory that unexpected messages take up at present"},
+    [DUNLIN_BYTES_STREAMED] = {"bytes_streamed", "Bytes of long messages sent in fragments"},
+    [DUNLIN_BYTES_COPIED_DIRECTLY] = {"bytes_copied_directly",
+                                      "Bytes of long messages copied by cross-memory attach"},
+    [DUNLIN_SLEEPS] = {"sleeps", "Times that a waiting thread went to sleep"},
+};
+
+const char *dunlin_counter_name(dunlin_counter counter)
+{
+    return (unsigned)counter < DUNLIN_COUNTERS ? counters[counter].name : NULL;
+}
+
+const char *dunlin_counter_meaning(dunlin_counter counter)
+{
+    return (unsigned)counter < DUNLIN_COUNTERS ? counters[counter].meaning : NULL;
+}

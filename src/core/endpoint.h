@@ -1,0 +1,164 @@
+/* The state of an endpoint and of its peers, and what the core's files call in each other. */
+#pragma once
+
+#include <pthread.h>
+
+#include "core/board.h"
+#include "core/match.h"
+#include "core/method.h"
+#include "link/shm/shm.h"
+
+/* Longer messages go by rendezvous. */
+enum { EAGER_MAX = PACKET_DATA_MAX };
+
+typedef enum {
+    PACKET_EAGER,     /* tag; the whole message */
+    PACKET_OFFER,     /* tag; an Offer, then perhaps the start of the message */
+    PACKET_ACCEPT,    /* the send's transfer and the receive's; an Acceptance */
+    PACKET_FRAGMENT,  /* the receive's transfer, offset; bytes of the message */
+    PACKET_COPIED,    /* the other side's transfer, how many bytes this side copied directly */
+    PACKET_RECALL,    /* the send's transfer, which is to be cancelled */
+    PACKET_RECALLED,  /* the send's transfer, which has been */
+    PACKET_HELLO,     /* from outside the job; the sender's SharedName */
+    PACKET_ACTIVE,    /* plus the handler's number */
+} PacketKind;
+
+/* The core's own handler follows those of core.h. */
+enum { ACTIVE_CLOSING = ACTIVE_COUNT, HANDLER_COUNT };
+
+/* Made when the first packet goes either way. */
+typedef struct {
+    ShmPeer link;
+    int index;
+    uint64_t envelopes_sent, envelopes_seen;
+    List backlog;  /* Operations that wait for room in the link, in order */
+    List offered;  /* Transfers: sends that wait for a receive, */
+    List sending;  /* sends that have one, */
+    List receiving;
+    List busy;     /* in the endpoint's list while any of those four has an entry */
+    int64_t quiet_since; /* 0 if something has moved since the last look */
+    bool nudged;
+    uint64_t envelopes_settled; /* ours below this number are known not to match any advert */
+    MethodChooser *chooser;
+} Peer;
+
+/* How to reach a peer that is not of the job. */
+typedef struct {
+    uint64_t id;
+    SharedName name;
+} Contact;
+
+typedef struct {
+    Contact *contacts; /* of the peers from `job_size` on */
+    int *slots;        /* a hash table of their indices, by identity; 0 is empty */
+    int capacity;
+} Guests;
+
+typedef struct Transfer Transfer;
+
+typedef struct {
+    Transfer **all;
+    uint32_t count;
+    List unused;
+} TransferPool;
+
+typedef struct {
+    pthread_t thread;
+    bool started, parked;
+    atomic_bool stopping;
+    atomic_int duties; /* pieces of work that no peer would nudge it for */
+} Helper;
+
+struct dunlin_endpoint {
+    Peer **peers; /* NULL where never spoken to */
+    ShmLink link;
+    PostedQueue posted;
+    List busy_peers, tasks;
+    atomic_bool attended; /* set when the program polls, and cleared by the helper */
+    int sleepers;
+    int advert_count;
+    bool crowded;
+    uint64_t counters[DUNLIN_COUNTERS];
+    UnexpectedQueue unexpected;
+    Message *spare_messages;
+    uint32_t spare_message_count;
+    uint64_t unreceived_limit;
+    bool throttling;
+
+    Board *board;
+    int self, job_size, peer_count;
+    unsigned generation; /* how many endpoints this process opened before */
+    uint64_t first_id;   /* the job's ranks have consecutive identities */
+    Guests guests;
+    TransferPool transfers;
+    Transfer *advertised[ADVERTS];
+    void *bounce;
+    Helper helper;
+    unsigned idle_polls, busy_polls;
+    int64_t avoid_yield_until;
+    uint64_t closing_rounds;
+    struct {
+        ActiveHandler *function;
+        void *context;
+    } handlers[HANDLER_COUNT];
+};
+
+static inline Board *peer_board(const Peer *peer)
+{
+    return (Board *)peer->link.segment->board;
+}
+
+static inline PacketHeader header_of(Tag tag)
+{
+    return (PacketHeader){tag.high, tag.low};
+}
+
+static inline Tag tag_of(PacketHeader header)
+{
+    return (Tag){header.first, header.second};
+}
+
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline void operation_end(Operation *operation, Progress outcome)
+{
+    operation->progress = outcome;
+    if (UNLIKELY(operation->on_end))
+        operation->on_end(operation);
+}
+
+/* peer.c */
+Peer *peer_find(Endpoint *endpoint, int index);
+Peer *peer_connect_slowly(Endpoint *endpoint, int index);
+void peer_greeted(Endpoint *endpoint, const Peer *peer, Packet hello);
+void peer_mark_busy(Endpoint *endpoint, Peer *peer);
+void peers_publish_self(const Endpoint *endpoint);
+void peers_free(Endpoint *endpoint);
+
+static inline Peer *peer_connect(Endpoint *endpoint, int index)
+{
+    Peer *peer = endpoint->peers[index];
+    return LIKELY(peer && peer->link.segment) ? peer : peer_connect_slowly(endpoint, index);
+}
+
+/* send.c */
+void send_packet(Endpoint *endpoint, Peer *peer, unsigned kind, PacketHeader header,
+                 const void *payload, uint32_t length);
+bool backlog_flush(Endpoint *endpoint, Peer *peer);
+void backlog_cancel(Endpoint *endpoint, Operation *send);
+void backlog_discard(Endpoint *endpoint, Peer *peer);
+
+/* receive.c */
+void messages_free(Endpoint *endpoint);
+
+/* helper.c */
+void helper_start(Endpoint *endpoint);
+void helper_stop(Endpoint *endpoint);
+void helper_change_duties(Endpoint *endpoint, int change);
+bool helper_nudge(Peer *peer);
+
+/* wait.c */
+void wait_asleep(Endpoint *endpoint, uint32_t bell, int64_t waited);

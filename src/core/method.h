@@ -1,0 +1,30 @@
+/* Chooses how large messages from one peer are copied.
+ *
+ * Two pipelined copies win where the cores share a cache, and one copy through the kernel where
+ * they do not. That can change while a job runs, so both are timed, for each class of size: the
+ * faster is used, and the other gets a short trial now and then.
+ */
+#pragma once
+
+#include <stdint.h>
+
+typedef enum { METHOD_STREAM, METHOD_DIRECT, METHOD_COUNT } Method;
+
+enum { METHOD_SAMPLES = 3, SIZE_CLASSES = 12 };
+
+typedef struct {
+    float costs[METHOD_COUNT][METHOD_SAMPLES]; /* the latest, in nanoseconds a byte */
+    uint8_t next[METHOD_COUNT];
+    uint16_t since_trial;
+    uint8_t trial_left;
+    Method on_trial;
+} SizeClass;
+
+typedef struct {
+    SizeClass classes[SIZE_CLASSES];
+    int64_t last_end;
+} MethodChooser;
+
+Method method_choose(MethodChooser *chooser, uint64_t length);
+void method_record(MethodChooser *chooser, Method method, uint64_t length, int64_t start,
+                   int64_t end);

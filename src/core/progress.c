@@ -1,0 +1,98 @@
+/* Progress: poll the link, then advance whatever is under way with each busy peer, then tasks.
+ *
+ * A peer that stays quiet in mid-transfer is taken to be computing. This side then does its share
+ * by direct copies, and where it cannot, nudges the peer's helper thread.
+ */
+#include "base/clock.h"
+#include "core/transfer.h"
+
+enum { AWAY_AFTER = 5 * MICROSECOND, NUDGE_AFTER = 100 * MICROSECOND };
+
+/* Where ranks take turns on the cores, silence says much less. */
+enum { CROWDED_PATIENCE = 20 };
+
+enum { POLLS_FOR_CLOCK = 64 };
+
+static bool has_work(const Peer *peer)
+{
+    return !list_is_empty(&peer->backlog) || !list_is_empty(&peer->offered) ||
+           !list_is_empty(&peer->sending) || !list_is_empty(&peer->receiving);
+}
+
+static bool cover_for(Endpoint *endpoint, Peer *peer, int64_t now)
+{
+    if (!peer->quiet_since) {
+        peer->quiet_since = now;
+        peer->nudged = false;
+    }
+    int64_t quiet = (now - peer->quiet_since) / (endpoint->crowded ? CROWDED_PATIENCE : 1);
+    if (quiet < AWAY_AFTER)
+        return false;
+    if (chunks_move(endpoint, peer, true) || adverts_claim(endpoint, peer))
+        return true;
+    if (quiet >= NUDGE_AFTER && !peer->nudged)
+        peer->nudged = helper_nudge(peer);
+    return false;
+}
+
+static bool advance_peers(Endpoint *endpoint, bool any)
+{
+    LIST_FOR_EACH (node, &endpoint->busy_peers) {
+        Peer *peer = CONTAINER_OF(node, Peer, busy);
+        any |= backlog_flush(endpoint, peer);
+        any |= chunks_move(endpoint, peer, false);
+        if (!has_work(peer)) {
+            list_remove(node);
+            list_init(node);
+        }
+    }
+    /* The clock is slower than a poll, so while there is other work it is seldom read. */
+    if (list_is_empty(&endpoint->busy_peers) || (any && ++endpoint->busy_polls % POLLS_FOR_CLOCK))
+        return any;
+    int64_t now = clock_now();
+    LIST_FOR_EACH (node, &endpoint->busy_peers)
+        any |= cover_for(endpoint, CONTAINER_OF(node, Peer, busy), now);
+    return any;
+}
+
+NOINLINE static bool advance(Endpoint *endpoint, bool any)
+{
+    any = advance_peers(endpoint, any);
+    LIST_FOR_EACH (node, &endpoint->tasks) {
+        Task *task = CONTAINER_OF(node, Task, link);
+        any |= task->advance(task);
+    }
+    return any;
+}
+
+bool core_progress(Endpoint *endpoint)
+{
+    bool any = shm_poll(&endpoint->link);
+    if (any && UNLIKELY(endpoint->advert_count))
+        adverts_refresh(endpoint);
+    if (UNLIKELY(!list_is_empty(&endpoint->busy_peers) || !list_is_empty(&endpoint->tasks)))
+        any = advance(endpoint, any);
+    /* What happened may be what another of this process's threads is sleeping for. */
+    if (any && UNLIKELY(endpoint->sleepers))
+        shm_wake(endpoint->link.segment);
+    return any;
+}
+
+void core_start_task(Endpoint *endpoint, Task *task)
+{
+    list_append(&endpoint->tasks, &task->link);
+    core_serve(endpoint, 1);
+}
+
+void core_stop_task(Endpoint *endpoint, Task *task)
+{
+    list_remove(&task->link);
+    core_serve(endpoint, -1);
+}
+
+void core_serve(Endpoint *endpoint, int change)
+{
+    helper_change_duties(endpoint, change);
+    if (change > 0)
+        helper_start(endpoint);
+}

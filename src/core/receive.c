@@ -1,0 +1,268 @@
+/* Receiving: what happens when a packet arrives, and when a receive is posted.
+ *
+ * A message that finds no receive is kept. Past the limit on such data, the endpoint says so on its
+ * board, and senders offer their messages instead of sending them.
+ */
+#include <stdlib.h>
+
+#include "base/fatal.h"
+#include "core/transfer.h"
+
+/* Messages up to this long all take a block of one size, and a few of those are kept for reuse. */
+enum { SMALL_PAYLOAD = 48, SPARE_MESSAGES = 8192 };
+
+static uint64_t footprint(uint32_t length)
+{
+    return sizeof(Message) + (length > SMALL_PAYLOAD ? length : SMALL_PAYLOAD);
+}
+
+static void set_throttling(Endpoint *endpoint, bool throttling)
+{
+    endpoint->throttling = throttling;
+    atomic_store_explicit(&endpoint->board->throttling, throttling, memory_order_relaxed);
+}
+
+NOINLINE static void keep(Endpoint *endpoint, Envelope envelope, Packet packet)
+{
+    Message *message = endpoint->spare_messages;
+    if (message && packet.length <= SMALL_PAYLOAD) {
+        endpoint->spare_messages = (Message *)message->queue.next;
+        endpoint->spare_message_count--;
+    } else {
+        message = allocate(footprint(packet.length));
+    }
+    message->envelope = envelope;
+    message->is_offer = packet.kind == PACKET_OFFER;
+    message->length = packet.length;
+    copy_bytes(message->payload, packet.payload, packet.length);
+    unexpected_add(&endpoint->unexpected, message);
+
+    endpoint->counters[DUNLIN_MESSAGES_UNEXPECTED]++;
+    endpoint->counters[DUNLIN_BYTES_UNRECEIVED] += footprint(packet.length);
+    if (endpoint->counters[DUNLIN_BYTES_UNRECEIVED] >= endpoint->unreceived_limit &&
+        !endpoint->throttling)
+        set_throttling(endpoint, true);
+}
+
+static void discard(Endpoint *endpoint, Message *message)
+{
+    endpoint->counters[DUNLIN_BYTES_UNRECEIVED] -= footprint(message->length);
+    if (UNLIKELY(endpoint->throttling) &&
+        endpoint->counters[DUNLIN_BYTES_UNRECEIVED] < endpoint->unreceived_limit)
+        set_throttling(endpoint, false);
+    if (message->length > SMALL_PAYLOAD || endpoint->spare_message_count == SPARE_MESSAGES) {
+        free(message);
+        return;
+    }
+    message->queue.next = (List *)endpoint->spare_messages;
+    endpoint->spare_messages = message;
+    endpoint->spare_message_count++;
+}
+
+void messages_free(Endpoint *endpoint)
+{
+    LIST_FOR_EACH (node, &endpoint->unexpected.queue)
+        free(CONTAINER_OF(node, Message, queue));
+    for (Message *message = endpoint->spare_messages, *next; message; message = next) {
+        next = (Message *)message->queue.next;
+        free(message);
+    }
+}
+
+static void fill(Operation *receive, const void *payload, uint32_t length)
+{
+    buffer_write(receive->buffer, 0, payload, smaller(length, receive->buffer.length));
+}
+
+static Operation *take_receive(Endpoint *endpoint, Peer *peer, Envelope envelope)
+{
+    peer->envelopes_seen++;
+    Operation *receive = posted_find(&endpoint->posted, envelope.tag, envelope.source);
+    if (LIKELY(receive)) {
+        posted_remove(&endpoint->posted, receive);
+        receive->envelope = envelope;
+    }
+    return receive;
+}
+
+/* Once the last receive is served, later messages are better left in the link: the next receive
+ * may take them from there with one copy instead of two. */
+static bool wants_more(const Endpoint *endpoint)
+{
+    return !list_is_empty(&endpoint->posted.queue);
+}
+
+static bool deliver_eager(Endpoint *endpoint, Peer *peer, Packet packet)
+{
+    Envelope envelope = {tag_of(packet.header), packet.length, peer->index};
+    Operation *receive = take_receive(endpoint, peer, envelope);
+    if (UNLIKELY(!receive)) {
+        keep(endpoint, envelope, packet);
+        return true;
+    }
+    if (UNLIKELY(receive->advert))
+        advert_withdraw(endpoint, receive);
+    fill(receive, packet.payload, packet.length);
+    operation_end(receive, OPERATION_DONE);
+    return wants_more(endpoint);
+}
+
+static void deliver_offer(Endpoint *endpoint, Peer *peer, Packet packet)
+{
+    const Offer *offer = packet.payload;
+    Envelope envelope = {tag_of(packet.header), offer->length, peer->index};
+    Operation *receive = take_receive(endpoint, peer, envelope);
+    if (receive)
+        transfer_accept(endpoint, receive, offer, packet.length);
+    else
+        keep(endpoint, envelope, packet);
+}
+
+/* If the offer is no longer here, it has been matched, and the sender will hear of that. */
+static void deliver_recall(Endpoint *endpoint, const Peer *peer, PacketHeader header)
+{
+    LIST_FOR_EACH (node, &endpoint->unexpected.queue) {
+        Message *message = CONTAINER_OF(node, Message, queue);
+        if (message->is_offer && message->envelope.source == peer->index &&
+            ((const Offer *)message->payload)->transfer == header.first) {
+            unexpected_remove(&endpoint->unexpected, message);
+            discard(endpoint, message);
+            send_packet(endpoint, peer_connect(endpoint, peer->index), PACKET_RECALLED, header,
+                        NULL, 0);
+            return;
+        }
+    }
+}
+
+static void deliver_active(const Endpoint *endpoint, const Peer *peer, Packet packet)
+{
+    unsigned id = packet.kind - PACKET_ACTIVE;
+    if (id >= HANDLER_COUNT || !endpoint->handlers[id].function)
+        fatal("peer %d sent an active message for handler %u, which is not set", peer->index, id);
+    endpoint->handlers[id].function(endpoint->handlers[id].context, peer->index,
+                                    tag_of(packet.header), packet.payload, packet.length);
+}
+
+NOINLINE static bool deliver_other(Endpoint *endpoint, Peer *peer, Packet packet)
+{
+    switch (packet.kind) {
+    case PACKET_OFFER:
+        deliver_offer(endpoint, peer, packet);
+        break;
+    case PACKET_FRAGMENT:
+        transfer_handle(endpoint, peer, packet);
+        return wants_more(endpoint) || !list_is_empty(&peer->receiving);
+    case PACKET_ACCEPT:
+    case PACKET_COPIED:
+    case PACKET_RECALLED:
+        transfer_handle(endpoint, peer, packet);
+        break;
+    case PACKET_RECALL:
+        deliver_recall(endpoint, peer, packet.header);
+        break;
+    case PACKET_HELLO:
+        peer_greeted(endpoint, peer, packet);
+        break;
+    default:
+        deliver_active(endpoint, peer, packet);
+    }
+    return true;
+}
+
+bool link_deliver(ShmLink *link, ShmPeer *from, Packet packet)
+{
+    Endpoint *endpoint = CONTAINER_OF(link, Endpoint, link);
+    Peer *peer = CONTAINER_OF(from, Peer, link);
+    return LIKELY(packet.kind == PACKET_EAGER) ? deliver_eager(endpoint, peer, packet)
+                                               : deliver_other(endpoint, peer, packet);
+}
+
+void core_set_handler(Endpoint *endpoint, int id, ActiveHandler *handler, void *context)
+{
+    endpoint->handlers[id].function = handler;
+    endpoint->handlers[id].context = context;
+}
+
+static void prepare(Operation *receive, Buffer buffer)
+{
+    receive->buffer = buffer;
+    receive->on_end = NULL;
+    receive->progress = OPERATION_POSTED;
+    receive->advert = 0;
+}
+
+static void consume(Endpoint *endpoint, Operation *receive, Message *message, int flags)
+{
+    receive->envelope = message->envelope;
+    if (UNLIKELY(message->is_offer)) {
+        transfer_accept(endpoint, receive, message->payload, message->length);
+        if (flags & CORE_UNATTENDED && !operation_has_ended(receive))
+            helper_start(endpoint);
+    } else {
+        fill(receive, message->payload, message->length);
+        receive->progress = OPERATION_DONE;
+    }
+    discard(endpoint, message);
+}
+
+NOINLINE FLATTEN static void take_message(Endpoint *endpoint, Operation *receive, Message *message,
+                                          int flags)
+{
+    unexpected_remove(&endpoint->unexpected, message);
+    consume(endpoint, receive, message, flags);
+}
+
+NOINLINE static void leave_unattended(Endpoint *endpoint, Operation *receive)
+{
+    advert_post(endpoint, receive);
+    helper_start(endpoint);
+}
+
+void core_receive(Endpoint *endpoint, Operation *receive, Pattern pattern, Buffer buffer, int flags)
+{
+    prepare(receive, buffer);
+    Message *message = unexpected_find(&endpoint->unexpected, pattern);
+    if (UNLIKELY(message)) {
+        take_message(endpoint, receive, message, flags);
+        return;
+    }
+    posted_add(&endpoint->posted, receive, pattern);
+    if (flags & CORE_UNATTENDED && UNLIKELY(buffer.length > EAGER_MAX))
+        leave_unattended(endpoint, receive);
+}
+
+Message *core_probe(Endpoint *endpoint, Pattern pattern)
+{
+    return unexpected_find(&endpoint->unexpected, pattern);
+}
+
+const Envelope *core_envelope(const Message *message)
+{
+    return &message->envelope;
+}
+
+void core_claim(Endpoint *endpoint, Message *message)
+{
+    unexpected_remove(&endpoint->unexpected, message);
+}
+
+void core_receive_claimed(Endpoint *endpoint, Operation *receive, Message *message, Buffer buffer,
+                          int flags)
+{
+    prepare(receive, buffer);
+    consume(endpoint, receive, message, flags);
+}
+
+void core_cancel(Endpoint *endpoint, Operation *operation)
+{
+    if (operation->progress == OPERATION_QUEUED) {
+        backlog_cancel(endpoint, operation);
+    } else if (operation->progress == OPERATION_OFFERED) {
+        transfer_recall(endpoint, operation);
+    } else if (operation->progress == OPERATION_POSTED &&
+               !(operation->advert && advert_withdraw(endpoint, operation))) {
+        posted_remove(&endpoint->posted, operation);
+        operation_end(operation, OPERATION_CANCELLED);
+    }
+    core_wake(endpoint, endpoint->self);
+}

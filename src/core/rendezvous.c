@@ -1,0 +1,207 @@
+/* The packets and the life of a transfer, as transfer.h describes them. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/fatal.h"
+#include "core/transfer.h"
+
+/* Shorter messages are always streamed: a system call costs more than it could save. */
+enum { DIRECT_MIN = 2 * CHUNK };
+
+Transfer *transfer_create(Endpoint *endpoint, Peer *peer, Operation *operation)
+{
+    TransferPool *pool = &endpoint->transfers;
+    Transfer *transfer;
+    if (list_is_empty(&pool->unused)) {
+        if (!(pool->count & (pool->count - 1)))
+            pool->all = reallocate(pool->all, 2 * (size_t)pool->count, sizeof(Transfer *));
+        transfer = pool->all[pool->count] = allocate_zeroed(1, sizeof *transfer);
+        transfer->id = pool->count++;
+    } else {
+        transfer = transfer_at(pool->unused.previous);
+        list_remove(&transfer->link);
+    }
+    *transfer = (Transfer){.id = transfer->id, .operation = operation, .peer = peer};
+    list_init(&transfer->link);
+    return transfer;
+}
+
+void transfer_release(Endpoint *endpoint, Transfer *transfer)
+{
+    transfer->peer = NULL;
+    list_remove(&transfer->link);
+    list_append(&endpoint->transfers.unused, &transfer->link);
+}
+
+void transfers_free(Endpoint *endpoint)
+{
+    for (uint32_t id = 0; id < endpoint->transfers.count; id++)
+        free(endpoint->transfers.all[id]);
+    free(endpoint->transfers.all);
+    free(endpoint->bounce);
+}
+
+static void enlist(Endpoint *endpoint, Transfer *transfer, List *list)
+{
+    list_remove(&transfer->link);
+    list_append(list, &transfer->link);
+    peer_mark_busy(endpoint, transfer->peer);
+}
+
+static void finish(Endpoint *endpoint, Transfer *transfer, Progress outcome)
+{
+    Operation *operation = transfer->operation;
+    if (transfer->started)
+        method_record(transfer->peer->chooser, transfer->method, transfer->length,
+                      transfer->started, clock_now());
+    transfer_release(endpoint, transfer);
+    operation_end(operation, outcome);
+}
+
+void transfer_count_moved(Endpoint *endpoint, Transfer *transfer, uint64_t bytes)
+{
+    transfer->moved += bytes;
+    if (transfer->moved == transfer->length)
+        finish(endpoint, transfer, OPERATION_DONE);
+}
+
+static uint64_t address_of(Buffer buffer)
+{
+    return buffer.layout ? 0 : (uintptr_t)buffer.base;
+}
+
+bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_carry)
+{
+    /* A first chunk hides the handshake. Behind other transfers it would only clog the link. */
+    Buffer buffer = send->buffer;
+    bool first_in_line = list_is_empty(&peer->offered) && list_is_empty(&peer->sending);
+    uint32_t carried = 0;
+    if (may_carry && (first_in_line || buffer.length <= EAGER_MAX))
+        carried = (uint32_t)smaller(buffer.length, CHUNK);
+    uint32_t length = carried ? OFFER_PADDED + carried : sizeof(Offer);
+    Reservation room;
+    if (!shm_reserve(&peer->link, length, &room))
+        return false;
+
+    Transfer *transfer = transfer_create(endpoint, peer, send);
+    transfer->is_send = true;
+    transfer->carried = carried;
+    transfer->envelope_number = peer->envelopes_sent;
+    chunks_prepare(endpoint, transfer);
+    *(Offer *)room.payload =
+        (Offer){buffer.length, address_of(buffer), transfer->id, transfer->generation};
+    if (carried)
+        buffer_read(buffer, 0, (char *)room.payload + OFFER_PADDED, carried);
+    shm_commit(&peer->link, room, PACKET_OFFER, header_of(send->envelope.tag), length);
+
+    send->progress = OPERATION_OFFERED;
+    send->transfer = transfer->id;
+    enlist(endpoint, transfer, &peer->offered);
+    endpoint->counters[DUNLIN_RENDEZVOUS_SENT]++;
+    return true;
+}
+
+/* What both sides do once they know the terms. */
+static void begin(Endpoint *endpoint, Transfer *transfer, uint64_t length, uint64_t remote)
+{
+    Peer *peer = transfer->peer;
+    transfer->operation->progress = OPERATION_MATCHED;
+    transfer->length = length;
+    transfer->carried = smaller(transfer->carried, length);
+    transfer->remote = remote;
+    transfer->can_copy = remote && length > transfer->carried && shm_can_access(&peer->link);
+    enlist(endpoint, transfer, transfer->is_send ? &peer->sending : &peer->receiving);
+}
+
+void transfer_accepted(Endpoint *endpoint, Transfer *send, uint32_t other_id, Acceptance terms)
+{
+    send->other_id = other_id;
+    send->method = terms.method;
+    begin(endpoint, send, terms.length, terms.address);
+    transfer_count_moved(endpoint, send, send->carried);
+}
+
+static void choose_method(Transfer *receive)
+{
+    Peer *peer = receive->peer;
+    if (!receive->can_copy || receive->operation->buffer.layout || receive->length < DIRECT_MIN)
+        return;
+    if (!peer->chooser)
+        peer->chooser = allocate_zeroed(1, sizeof *peer->chooser);
+    receive->method = method_choose(peer->chooser, receive->length);
+    receive->started = clock_now();
+}
+
+NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void *payload,
+                              uint32_t payload_length)
+{
+    const Offer *offer = payload;
+    Peer *peer = peer_connect(endpoint, receive->envelope.source);
+    Transfer *transfer = receive->advert ? advert_withdraw(endpoint, receive) : NULL;
+    bool sender_has_begun = transfer;
+    if (sender_has_begun)
+        advert_forget(endpoint, receive);
+    else
+        transfer = transfer_create(endpoint, peer, receive);
+
+    receive->envelope.length = offer->length;
+    transfer->other_id = offer->transfer;
+    transfer->carried = payload_length > OFFER_PADDED ? payload_length - OFFER_PADDED : 0;
+    transfer->generation = offer->generation;
+    if (offer->generation)
+        transfer->claims = &peer_board(peer)->claims[offer->transfer % CLAIM_WORDS].chunks;
+    begin(endpoint, transfer, smaller(offer->length, receive->buffer.length),
+          offer->generation ? offer->address : 0);
+    if (sender_has_begun) {
+        transfer->method = METHOD_DIRECT;
+    } else {
+        choose_method(transfer);
+        Acceptance terms = {transfer->length, address_of(receive->buffer), transfer->method};
+        send_packet(endpoint, peer, PACKET_ACCEPT, (PacketHeader){offer->transfer, transfer->id},
+                    &terms, sizeof terms);
+    }
+    if (transfer->carried)
+        buffer_write(receive->buffer, 0, (const char *)payload + OFFER_PADDED, transfer->carried);
+    transfer_count_moved(endpoint, transfer, transfer->carried);
+}
+
+void transfer_recall(Endpoint *endpoint, Operation *send)
+{
+    Transfer *transfer = endpoint->transfers.all[send->transfer];
+    if (transfer->is_recalled)
+        return;
+    transfer->is_recalled = true;
+    send_packet(endpoint, transfer->peer, PACKET_RECALL, (PacketHeader){transfer->id, 0}, NULL, 0);
+}
+
+static void require_sense(bool sensible, const Peer *peer, Packet packet)
+{
+    if (UNLIKELY(!sensible))
+        fatal("peer %d sent a packet (kind %u) that does not fit transfer %" PRIu64
+              "; has something overwritten the library's memory?",
+              peer->index, packet.kind, packet.header.first);
+}
+
+void transfer_handle(Endpoint *endpoint, Peer *peer, Packet packet)
+{
+    uint64_t id = packet.header.first, value = packet.header.second;
+    require_sense(id < endpoint->transfers.count && endpoint->transfers.all[id]->peer == peer, peer,
+                  packet);
+    Transfer *transfer = endpoint->transfers.all[id];
+    peer->quiet_since = 0;
+    if (packet.kind == PACKET_FRAGMENT) {
+        require_sense(value <= transfer->length && packet.length <= transfer->length - value, peer,
+                      packet);
+        buffer_write(transfer->operation->buffer, value, packet.payload, packet.length);
+        transfer_count_moved(endpoint, transfer, packet.length);
+    } else if (packet.kind == PACKET_ACCEPT) {
+        const Acceptance *terms = packet.payload;
+        require_sense(terms->length <= transfer->operation->buffer.length, peer, packet);
+        transfer_accepted(endpoint, transfer, (uint32_t)value, *terms);
+    } else if (packet.kind == PACKET_COPIED) {
+        transfer_count_moved(endpoint, transfer, value);
+    } else {
+        finish(endpoint, transfer, OPERATION_CANCELLED);
+    }
+}

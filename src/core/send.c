@@ -1,0 +1,207 @@
+/* Sending. A packet goes straight into the link if there is room and nothing is queued before it.
+ * Otherwise it joins the peer's backlog: a send as it is, and any other packet as a copy.
+ */
+#include <stdlib.h>
+
+#include "base/fatal.h"
+#include "core/transfer.h"
+
+/* A packet in a backlog that no caller owns. */
+typedef struct {
+    Operation operation;
+    unsigned char payload[];
+} CopiedPacket;
+
+static bool is_throttled(const Peer *peer)
+{
+    return atomic_load_explicit(&peer_board(peer)->throttling, memory_order_relaxed);
+}
+
+static void count_envelope(Endpoint *endpoint, Peer *peer, uint64_t length)
+{
+    peer->envelopes_sent++;
+    endpoint->counters[DUNLIN_BYTES_SENT] += length;
+}
+
+static void commit_eager(Endpoint *endpoint, Peer *peer, Reservation room, Tag tag, Buffer buffer)
+{
+    buffer_read(buffer, 0, room.payload, buffer.length);
+    shm_commit(&peer->link, room, PACKET_EAGER, header_of(tag), (uint32_t)buffer.length);
+    count_envelope(endpoint, peer, buffer.length);
+}
+
+static bool may_be_eager(const Peer *peer, Buffer buffer)
+{
+    return buffer.length <= EAGER_MAX && (LIKELY(!is_throttled(peer)) || !buffer.length);
+}
+
+static bool send_eager(Endpoint *endpoint, Peer *peer, Tag tag, Buffer buffer)
+{
+    Reservation room;
+    if (!shm_reserve(&peer->link, (uint32_t)buffer.length, &room))
+        return false;
+    commit_eager(endpoint, peer, room, tag, buffer);
+    return true;
+}
+
+NOINLINE static bool try_send_slowly(Endpoint *endpoint, int index, Tag tag, void *base,
+                                     Layout *layout, uint64_t length)
+{
+    Peer *peer = peer_connect(endpoint, index);
+    Buffer buffer = {base, layout, length};
+    return list_is_empty(&peer->backlog) && may_be_eager(peer, buffer) &&
+           send_eager(endpoint, peer, tag, buffer);
+}
+
+bool core_try_send(Endpoint *endpoint, int index, Tag tag, Buffer buffer)
+{
+    Peer *peer = endpoint->peers[index];
+    if (UNLIKELY(!peer || !peer->link.out.memory || buffer.layout))
+        return try_send_slowly(endpoint, index, tag, buffer.base, buffer.layout, buffer.length);
+    Reservation room;
+    if (UNLIKELY(!list_is_empty(&peer->backlog) || !may_be_eager(peer, buffer) ||
+                 !shm_reserve_in_ring(&peer->link, (uint32_t)buffer.length, &room)))
+        return false;
+    commit_eager(endpoint, peer, room, tag, buffer);
+    return true;
+}
+
+static bool emit_copy(Peer *peer, const Operation *copy)
+{
+    Reservation room;
+    uint32_t length = (uint32_t)copy->buffer.length;
+    if (!shm_reserve(&peer->link, length, &room))
+        return false;
+    buffer_read(copy->buffer, 0, room.payload, length);
+    shm_commit(&peer->link, room, copy->packet_kind, header_of(copy->envelope.tag), length);
+    return true;
+}
+
+/* Puts an operation's first packet into the link. That is all of it unless it became an offer. */
+static bool emit(Endpoint *endpoint, Peer *peer, Operation *send)
+{
+    if (send->packet_kind != PACKET_EAGER && send->packet_kind != PACKET_OFFER)
+        return emit_copy(peer, send);
+    if (send->packet_kind == PACKET_EAGER && may_be_eager(peer, send->buffer))
+        return send_eager(endpoint, peer, send->envelope.tag, send->buffer);
+    bool throttled = is_throttled(peer);
+    if (!transfer_offer(endpoint, peer, send, !throttled))
+        return false;
+    count_envelope(endpoint, peer, send->buffer.length);
+    endpoint->counters[DUNLIN_SENDS_THROTTLED] += throttled;
+    return true;
+}
+
+static void backlog_append(Endpoint *endpoint, Peer *peer, Operation *send)
+{
+    if (list_is_empty(&peer->backlog))
+        helper_change_duties(endpoint, 1);
+    list_append(&peer->backlog, &send->queue);
+    peer_mark_busy(endpoint, peer);
+}
+
+static void backlog_remove(Endpoint *endpoint, Peer *peer, Operation *send)
+{
+    list_remove(&send->queue);
+    if (list_is_empty(&peer->backlog))
+        helper_change_duties(endpoint, -1);
+}
+
+bool backlog_flush(Endpoint *endpoint, Peer *peer)
+{
+    bool any = false;
+    while (!list_is_empty(&peer->backlog)) {
+        Operation *send = CONTAINER_OF(peer->backlog.next, Operation, queue);
+        if (!emit(endpoint, peer, send))
+            break;
+        any = true;
+        peer->quiet_since = 0;
+        backlog_remove(endpoint, peer, send);
+        if (send->progress == OPERATION_QUEUED)
+            operation_end(send, OPERATION_DONE);
+    }
+    return any;
+}
+
+void backlog_cancel(Endpoint *endpoint, Operation *send)
+{
+    backlog_remove(endpoint, endpoint->peers[send->envelope.source], send);
+    operation_end(send, OPERATION_CANCELLED);
+}
+
+void backlog_discard(Endpoint *endpoint, Peer *peer)
+{
+    while (!list_is_empty(&peer->backlog))
+        backlog_cancel(endpoint, CONTAINER_OF(peer->backlog.next, Operation, queue));
+}
+
+bool core_is_backlogged(const Endpoint *endpoint, int index)
+{
+    const Peer *peer = endpoint->peers[index];
+    return peer && !list_is_empty(&peer->backlog);
+}
+
+static void prepare(Operation *send, const Peer *peer, unsigned kind, Tag tag, Buffer buffer)
+{
+    send->envelope = (Envelope){tag, buffer.length, peer->index};
+    send->buffer = buffer;
+    send->on_end = NULL;
+    send->progress = OPERATION_QUEUED;
+    send->packet_kind = kind;
+}
+
+NOINLINE void core_send(Endpoint *endpoint, Operation *send, int index, Tag tag, Buffer buffer,
+                        int flags)
+{
+    Peer *peer = peer_connect(endpoint, index);
+    prepare(send, peer, flags & CORE_SYNCHRONOUS ? PACKET_OFFER : PACKET_EAGER, tag, buffer);
+    if (!list_is_empty(&peer->backlog) || !emit(endpoint, peer, send))
+        backlog_append(endpoint, peer, send);
+    else if (send->progress == OPERATION_QUEUED)
+        send->progress = OPERATION_DONE;
+    if (flags & CORE_UNATTENDED && !operation_has_ended(send))
+        helper_start(endpoint);
+}
+
+static void free_copy(Operation *copy)
+{
+    free(CONTAINER_OF(copy, CopiedPacket, operation));
+}
+
+NOINLINE static void *queue_copy(Endpoint *endpoint, Peer *peer, unsigned kind, PacketHeader header,
+                                 uint32_t length)
+{
+    CopiedPacket *copy = allocate(sizeof *copy + length);
+    prepare(&copy->operation, peer, kind, tag_of(header), buffer_of_bytes(copy->payload, length));
+    copy->operation.on_end = free_copy;
+    backlog_append(endpoint, peer, &copy->operation);
+    helper_start(endpoint);
+    return copy->payload;
+}
+
+static void send_pieces(Endpoint *endpoint, Peer *peer, unsigned kind, PacketHeader header,
+                        Buffer prefix, Buffer data, uint64_t offset, uint64_t length)
+{
+    uint32_t total = (uint32_t)(prefix.length + length);
+    Reservation room;
+    bool now = list_is_empty(&peer->backlog) && shm_reserve(&peer->link, total, &room);
+    char *payload = now ? room.payload : queue_copy(endpoint, peer, kind, header, total);
+    buffer_read(prefix, 0, payload, prefix.length);
+    if (length)
+        buffer_read(data, offset, payload + prefix.length, length);
+    if (now)
+        shm_commit(&peer->link, room, kind, header, total);
+}
+
+void send_packet(Endpoint *endpoint, Peer *peer, unsigned kind, PacketHeader header,
+                 const void *payload, uint32_t length)
+{
+    send_pieces(endpoint, peer, kind, header, buffer_of_bytes(payload, length), (Buffer){0}, 0, 0);
+}
+
+void core_send_active(Endpoint *endpoint, int index, int id, Tag header, Buffer prefix, Buffer data,
+                      uint64_t offset, uint64_t length)
+{
+    send_pieces(endpoint, peer_connect(endpoint, index), PACKET_ACTIVE + (unsigned)id,
+                header_of(header), prefix, data, offset, length);
+}

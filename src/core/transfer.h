@@ -1,0 +1,76 @@
+/* Rendezvous: how long, synchronous and throttled messages move.
+ *
+ * The sender offers the envelope, and the receive that matches it accepts. The rest of the message
+ * is then chunks that the sender takes from the front and the receiver from the back, through one
+ * word on the sender's board. The sender streams its chunks through the link or writes them
+ * directly; the receiver can only read directly. So either side can finish alone. Each tells the
+ * other what it has moved, and is done when the sum is the whole.
+ */
+#pragma once
+
+#include "core/endpoint.h"
+
+enum { CHUNK = PACKET_DATA_MAX };
+
+/* An offer that carries data is padded to this, which keeps the data aligned. */
+enum { OFFER_PADDED = PACKET_PAYLOAD_MAX - PACKET_DATA_MAX };
+
+typedef struct {
+    uint64_t length;
+    uint64_t address; /* of a contiguous message; otherwise 0 */
+    uint32_t transfer;
+    uint32_t generation; /* of the claim word; 0 if there is none, and the sender moves it all */
+} Offer;
+
+typedef struct {
+    uint64_t length; /* as much as the receive has room for */
+    uint64_t address;
+    Method method;
+} Acceptance;
+
+struct Transfer {
+    List link; /* in one of its peer's lists, or unused */
+    Operation *operation;
+    Peer *peer;
+    uint32_t id, other_id;
+    bool is_send, is_recalled, by_advert;
+    bool can_copy; /* directly, to or from `remote` */
+    Method method;
+    uint64_t remote;
+    uint64_t carried, length, moved; /* chunks cover [carried, length) */
+    _Atomic uint64_t *claims;        /* NULL if the sender moves it all */
+    uint32_t generation;
+    uint64_t next_chunk; /* used only without `claims` */
+    uint64_t envelope_number;
+    int64_t started; /* 0 unless it is being timed */
+};
+
+static inline Transfer *transfer_at(const List *node)
+{
+    return CONTAINER_OF(node, Transfer, link);
+}
+
+/* rendezvous.c: the protocol */
+Transfer *transfer_create(Endpoint *endpoint, Peer *peer, Operation *operation);
+void transfer_release(Endpoint *endpoint, Transfer *transfer);
+void transfers_free(Endpoint *endpoint);
+bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_carry);
+void transfer_accepted(Endpoint *endpoint, Transfer *send, uint32_t other_id, Acceptance terms);
+void transfer_accept(Endpoint *endpoint, Operation *receive, const void *offer, uint32_t length);
+void transfer_recall(Endpoint *endpoint, Operation *send);
+void transfer_handle(Endpoint *endpoint, Peer *peer, Packet packet);
+void transfer_count_moved(Endpoint *endpoint, Transfer *transfer, uint64_t bytes);
+
+/* chunks.c: moving the bytes. `peer_is_away` lets this side do the other's share. */
+void chunks_prepare(Endpoint *endpoint, Transfer *send);
+bool chunks_move(Endpoint *endpoint, Peer *peer, bool peer_is_away);
+
+/* advert.c */
+void advert_post(Endpoint *endpoint, Operation *receive);
+void adverts_refresh(Endpoint *endpoint);
+bool adverts_claim(Endpoint *endpoint, Peer *peer);
+
+/* Takes a receive's advert down. If its sender was quicker, `advert` stays set and this returns
+ * the transfer that the sender is filling. */
+Transfer *advert_withdraw(Endpoint *endpoint, Operation *receive);
+void advert_forget(Endpoint *endpoint, Operation *receive);

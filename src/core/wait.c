@@ -1,0 +1,105 @@
+/* Waiting. A thread spins for a few microseconds, yields the core for some milliseconds, and then
+ * sleeps until a packet wakes it. Where ranks outnumber cores it does not spin.
+ */
+#include <sched.h>
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "core/endpoint.h"
+
+enum { SPINS = 256, IDLE_POLLS_FOR_YIELD = 256 };
+enum { YIELD_FOR = 10 * MILLISECOND, CROWDED_YIELD_FOR = 2 * MILLISECOND };
+
+/* A yield this long gave the core to something that keeps it for whole time slices. A sleeper gets
+ * it back as soon as it is woken, so for a while waiters sleep instead. */
+enum { LONG_YIELD = 2 * MILLISECOND, AVOID_YIELD_FOR = 20 * MILLISECOND };
+
+/* Some news rings no bell: room in a full lane, a new advert, a packet that crossed the arming. So
+ * a sleep lasts only a fraction of the time already waited. */
+enum { SLEEP_MIN = 50 * MICROSECOND, SLEEP_FRACTION = 4 };
+enum { SLEEP_MAX = 100 * MILLISECOND, BUSY_SLEEP_MAX = 2 * MILLISECOND };
+
+static void add_relaxed(atomic_int *count, int change)
+{
+    /* Written under the lock alone; others read it only as a hint. */
+    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + change,
+                          memory_order_relaxed);
+}
+
+static bool attend(Endpoint *endpoint)
+{
+    atomic_store_explicit(&endpoint->attended, true, memory_order_relaxed);
+    return core_progress(endpoint);
+}
+
+NOINLINE static void yield(Endpoint *endpoint)
+{
+    add_relaxed(&endpoint->board->waiters, 1);
+    unsigned holds = lock_suspend();
+    sched_yield();
+    lock_resume(holds);
+    add_relaxed(&endpoint->board->waiters, -1);
+}
+
+void wait_asleep(Endpoint *endpoint, uint32_t bell, int64_t waited)
+{
+    uint64_t longest = list_is_empty(&endpoint->busy_peers) ? SLEEP_MAX : BUSY_SLEEP_MAX;
+    endpoint->sleepers++;
+    unsigned holds = lock_suspend();
+    shm_sleep(&endpoint->link, bell,
+              (int64_t)smaller(SLEEP_MIN + (uint64_t)waited / SLEEP_FRACTION, longest));
+    lock_resume(holds);
+    endpoint->sleepers--;
+}
+
+NOINLINE static void idle(Endpoint *endpoint, Waiter *waiter)
+{
+    int64_t now = clock_now();
+    if (!waiter->since)
+        waiter->since = now;
+    int64_t waited = now - waiter->since;
+    if (waiter->armed) {
+        waiter->armed = false;
+        endpoint->counters[DUNLIN_SLEEPS]++;
+        add_relaxed(&endpoint->board->waiters, 1);
+        wait_asleep(endpoint, waiter->bell, waited);
+        add_relaxed(&endpoint->board->waiters, -1);
+    } else if (now < endpoint->avoid_yield_until ||
+               waited > (endpoint->crowded ? CROWDED_YIELD_FOR : YIELD_FOR)) {
+        waiter->bell = shm_arm(&endpoint->link);
+        waiter->armed = true;
+    } else {
+        yield(endpoint);
+        int64_t after = clock_now();
+        if (after - now > LONG_YIELD)
+            endpoint->avoid_yield_until = after + AVOID_YIELD_FOR;
+    }
+}
+
+NOINLINE FLATTEN void core_wait_step(Endpoint *endpoint, Waiter *waiter)
+{
+    if (attend(endpoint))
+        *waiter = (Waiter){0};
+    else if (UNLIKELY(endpoint->crowded || waiter->spins == SPINS))
+        idle(endpoint, waiter);
+    else {
+        waiter->spins++;
+        cpu_relax();
+    }
+    if (UNLIKELY(lock_is_wanted()))
+        yield(endpoint);
+}
+
+NOINLINE FLATTEN void core_poll(Endpoint *endpoint)
+{
+    if (attend(endpoint))
+        endpoint->idle_polls = 0;
+    else if (endpoint->crowded || !(++endpoint->idle_polls % IDLE_POLLS_FOR_YIELD))
+        yield(endpoint);
+}
+
+void core_wake(Endpoint *endpoint, int peer)
+{
+    shm_wake(peer == endpoint->self ? endpoint->link.segment
+                                    : peer_connect(endpoint, peer)->link.segment);
+}

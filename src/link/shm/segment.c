@@ -1,0 +1,98 @@
+/* The layout of a segment, and mapping one's own and one's peers'. */
+#include <errno.h>
+#include <signal.h>
+
+#include "link/shm/shm.h"
+
+enum { KIB = 1024, INBOX_DATA = 256 * KIB };
+
+/* Rings share a budget, so they are roomy when neighbours are few. Two packets must fit one. */
+enum { RING_BUDGET = 600 * KIB, RING_DATA_MAX = 256 * KIB, RING_DATA_MIN = 64 * KIB };
+enum { DATA_FOR_EACH_SLOT = 256 };
+
+_Static_assert(RING_DATA_MIN >= 2 * PACKET_PAYLOAD_MAX, "a wrapped packet must fit an empty ring");
+_Static_assert(RING_BUDGET / RING_DATA_MIN == SHM_RINGS_MAX, "every ring needs an owner entry");
+
+static uint64_t lane_size(uint32_t data)
+{
+    return sizeof(LaneMemory) + data / DATA_FOR_EACH_SLOT * sizeof(Slot) + data;
+}
+
+static uint64_t inbox_offset(const Segment *segment)
+{
+    return sizeof(Segment) + ROUND_UP(segment->board_size, CACHE_PAIR);
+}
+
+static uint64_t ring_offset(const Segment *segment, uint32_t index)
+{
+    return inbox_offset(segment) + lane_size(INBOX_DATA) + index * lane_size(segment->ring_data);
+}
+
+static Lane lane_at(Segment *segment, uint64_t offset, uint32_t data)
+{
+    LaneMemory *memory = (LaneMemory *)((char *)segment + offset);
+    uint32_t slots = data / DATA_FOR_EACH_SLOT;
+    return (Lane){.memory = memory,
+                  .data = (unsigned char *)&memory->slots[slots],
+                  .slot_mask = slots - 1,
+                  .data_mask = data - 1};
+}
+
+Lane shm_ring(Segment *segment, uint32_t index)
+{
+    return lane_at(segment, ring_offset(segment, index), segment->ring_data);
+}
+
+bool shm_open_link(ShmLink *link, uint64_t id, int neighbours, uint32_t board_size)
+{
+    Segment shape = {.board_size = board_size, .ring_data = RING_DATA_MAX};
+    while (shape.ring_data > RING_DATA_MIN && (uint64_t)neighbours * shape.ring_data > RING_BUDGET)
+        shape.ring_data /= 2;
+    shape.ring_count = RING_BUDGET / shape.ring_data;
+
+    Segment *segment = shared_create(ring_offset(&shape, shape.ring_count), &link->name);
+    if (!segment)
+        return false;
+    segment->id = id;
+    segment->address = segment;
+    segment->board_size = board_size;
+    segment->ring_count = shape.ring_count;
+    segment->ring_data = shape.ring_data;
+    link->segment = segment;
+    link->inbox = lane_at(segment, inbox_offset(segment), INBOX_DATA);
+    return true;
+}
+
+void shm_close_link(ShmLink *link)
+{
+    shared_destroy(link->segment, &link->name);
+}
+
+bool shm_connect(ShmLink *link, ShmPeer *peer, const SharedName *name)
+{
+    Segment *segment = peer->id == link->segment->id ? link->segment : shared_attach(name);
+    if (!segment)
+        return false;
+    if (segment->id != peer->id) {
+        shared_detach(segment, name);
+        errno = ESRCH;
+        return false;
+    }
+    peer->segment = segment;
+    peer->name = *name;
+    peer->own_id = link->segment->id;
+    peer->inbox = lane_at(segment, inbox_offset(segment), INBOX_DATA);
+    return true;
+}
+
+void shm_disconnect(ShmLink *link, ShmPeer *peer)
+{
+    if (peer->segment && peer->segment != link->segment)
+        shared_detach(peer->segment, &peer->name);
+}
+
+bool shm_is_gone(const ShmPeer *peer)
+{
+    /* A destroyed segment reads as zeros. */
+    return peer->segment->id != peer->id || (kill(peer->name.process, 0) && errno == ESRCH);
+}

@@ -1,0 +1,106 @@
+/* The sending side: finding room in a peer's inbox or ring, and earning a ring. */
+#include <string.h>
+
+#include "link/shm/shm.h"
+
+enum { PACKETS_TO_EARN_RING = 32 };
+
+static bool reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room)
+{
+    Lane *inbox = &peer->inbox;
+    _Atomic uint64_t *reserved = &inbox->memory->reserved;
+    uint64_t start = atomic_load_explicit(reserved, memory_order_relaxed);
+    for (;;) {
+        Position end = {(uint32_t)start + 1, (uint32_t)(start >> 32)};
+        Slot *slot = lane_slot(inbox, end.slot - 1);
+        void *payload =
+            length > SLOT_PAYLOAD ? lane_place(inbox, &end.data, length) : slot->payload;
+        if (!lane_fits(inbox, end)) {
+            uint64_t latest = atomic_load_explicit(reserved, memory_order_relaxed);
+            if (latest == start)
+                return false;
+            start = latest;
+        } else if (atomic_compare_exchange_weak_explicit(
+                       reserved, &start, (uint64_t)end.data << 32 | end.slot, memory_order_relaxed,
+                       memory_order_relaxed)) {
+            slot->sender = peer->own_id;
+            *room = (Reservation){slot, payload, end.slot};
+            return true;
+        }
+    }
+}
+
+bool shm_reserve_in_ring(ShmPeer *peer, uint32_t length, Reservation *room)
+{
+    Lane *ring = &peer->out;
+    Position end = {ring->at.slot + 1, ring->at.data};
+    void *data = length > SLOT_PAYLOAD ? lane_place(ring, &end.data, length) : NULL;
+    if (UNLIKELY(!lane_seems_to_fit(ring, end)) && !lane_fits(ring, end))
+        return false;
+    ring->at.data = end.data;
+    if (peer->baton_state == BATON_HELD) {
+        peer->baton_state = BATON_AWAITED;
+        room->slot = peer->baton;
+        room->slot->after = ring->at.slot;
+        room->stamp = peer->baton_stamp++;
+    } else {
+        room->slot = lane_slot(ring, ring->at.slot);
+        room->stamp = ring->at.slot = end.slot;
+    }
+    room->payload = length > SLOT_PAYLOAD ? data : room->slot->payload;
+    return true;
+}
+
+/* The baton lies in the ring that the lower identity writes, which also holds it first. */
+void shm_start_baton(ShmPeer *peer)
+{
+    if (!peer->in.memory || !peer->out.memory || peer->id == peer->own_id)
+        return;
+    bool first = peer->own_id < peer->id;
+    peer->baton = first ? &peer->out.memory->baton : &peer->in.memory->baton;
+    peer->baton_state = first ? BATON_HELD : BATON_AWAITED;
+    peer->baton_stamp = 1;
+}
+
+static void take_ring(ShmPeer *peer, Reservation announcement)
+{
+    Segment *segment = peer->segment;
+    uint32_t index = atomic_fetch_add_explicit(&segment->rings_taken, 1, memory_order_relaxed);
+    shm_commit(peer, announcement, SHM_RING_ANNOUNCED, (PacketHeader){index, 0}, 0);
+    if (index < segment->ring_count) {
+        peer->out = shm_ring(segment, index);
+        shm_start_baton(peer);
+    }
+}
+
+NOINLINE bool shm_reserve(ShmPeer *peer, uint32_t length, Reservation *room)
+{
+    if (!peer->out.memory && peer->inbox_packets == PACKETS_TO_EARN_RING) {
+        if (!reserve_in_inbox(peer, 0, room))
+            return false;
+        take_ring(peer, *room);
+        peer->inbox_packets++;
+    }
+    if (peer->out.memory)
+        return shm_reserve_in_ring(peer, length, room);
+    peer->inbox_packets += peer->inbox_packets < PACKETS_TO_EARN_RING;
+    return reserve_in_inbox(peer, length, room);
+}
+
+bool shm_reserve_bulk(ShmPeer *peer, uint32_t length, Reservation *room)
+{
+    /* A pipeline wants depth, and a small ring has less of it than the inbox. */
+    return peer->out.data_mask >= peer->inbox.data_mask ? shm_reserve_in_ring(peer, length, room)
+                                                        : reserve_in_inbox(peer, length, room);
+}
+
+void shm_commit(ShmPeer *peer, Reservation room, unsigned kind, PacketHeader header,
+                uint32_t length)
+{
+    room.slot->kind = (uint16_t)kind;
+    room.slot->length = (uint16_t)length;
+    room.slot->header = header;
+    /* Pairs with the acquire in slot_has_stamp. */
+    atomic_store_explicit(&room.slot->stamp, room.stamp, memory_order_release);
+    shm_wake(peer->segment);
+}
