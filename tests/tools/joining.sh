@@ -9,8 +9,8 @@ gives '0/3 in 0|1/3 in 1|2/3 in 1' mpiexec "$actor" introduce : -n 2 "$actor" in
 gives '0/2 in 0|0/2 in 0|1/2 in 0|1/2 in 0' mpiexec -n 2 sh -c '"$actor" introduce && "$actor" introduce'
 
 # Python closes inherited descriptors in the programs that it starts.
-gives '0/2 in 0|1/2 in 0' mpiexec -n 2 python3 -c \
-    'import subprocess, sys; subprocess.run(sys.argv[1:], check=True)' "$actor" introduce
+gives '0/2 in 0|0/2 in 0|1/2 in 0|1/2 in 0' mpiexec -n 2 python3 -c \
+    'import subprocess, sys; subprocess.run(sys.argv[1:]); subprocess.run(sys.argv[1:])' "$actor" introduce
 
 # A program that a rank starts is a job of its own, and so is another mpiexec's.
 gives '0/1 in 0' mpiexec -n 2 "$actor" '1:run="$actor" introduce'

@@ -33,10 +33,10 @@ static void serve_init(Rank *rank, const char *request)
     rank->stage = RANK_JOINED;
     wire_send(&rank->wire,
               "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d dunlin=1 kvsname=%s "
-              "appnum=%d mapping=%s crowded=%d group=%d lifeline=%d universe=%d parent=%s",
+              "appnum=%d mapping=%s crowded=%d group=%d lifeline=%d universe=%d%s%s",
               wire_number(request, "pmi_version", 1) == 1 ? 0 : -1, world->name, rank->program,
               mapping, world->is_crowded, world->group, world->lifeline[0], world->universe,
-              world->parent_port ? world->parent_port : "");
+              world->parent_port ? " parent=" : "", world->parent_port ? world->parent_port : "");
 }
 
 static void serve_put(Rank *rank, const char *request)
@@ -189,12 +189,20 @@ typedef struct {
     Watch watch;
 } Caller;
 
+/* A script may run one program after another, each of which is the rank in its turn. */
+static bool is_vacant(Rank *rank)
+{
+    if (rank->stage == RANK_FINALIZED && rank->wire.socket >= 0)
+        serve_requests(&rank->watch);
+    return rank->stage == RANK_STARTED || (rank->stage == RANK_FINALIZED && rank->wire.socket < 0);
+}
+
 static Rank *find_claimable(int world_number, int number)
 {
     LIST_FOR_EACH (node, &worlds) {
         World *world = WORLD_OF(node);
         if (world->number == world_number && number >= 0 && number < world->size)
-            return world->ranks[number].stage == RANK_STARTED ? &world->ranks[number] : NULL;
+            return is_vacant(&world->ranks[number]) ? &world->ranks[number] : NULL;
     }
     return NULL;
 }
