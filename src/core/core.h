@@ -60,6 +60,7 @@ typedef enum {
     OPERATION_QUEUED,   /* a send that waits for room in the link */
     OPERATION_OFFERED,  /* a send that waits for its receive */
     OPERATION_MATCHED,
+    OPERATION_EXTERNAL, /* not the core's: a caller's own work, which is waited for alike */
 } Progress;
 
 /* A send or a receive. The caller owns it, and keeps it and its buffer's layout until it ends. */
@@ -182,6 +183,9 @@ void core_stop_task(Endpoint *endpoint, Task *task);
 
 /* While the sum of `change` is positive, packets are handled even if the program makes no call. */
 void core_serve(Endpoint *endpoint, int change);
+
+/* Whether the caller is the helper thread, which means that the program is computing. */
+bool core_is_helping(const Endpoint *endpoint);
 
 /* Counters, as named in dunlin.h. */
 uint64_t core_counter(const Endpoint *endpoint, dunlin_counter counter);

@@ -172,3 +172,8 @@ void helper_stop(Endpoint *endpoint)
     helper->started = false;
     atomic_store_explicit(&helper->stopping, false, memory_order_relaxed);
 }
+
+bool core_is_helping(const Endpoint *endpoint)
+{
+    return endpoint->helper.started && pthread_equal(pthread_self(), endpoint->helper.thread);
+}

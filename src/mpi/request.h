@@ -26,12 +26,15 @@ typedef enum {
     REQUEST_SEND,
     REQUEST_ACTIVE,
     REQUEST_INACTIVE,
+    REQUEST_FINISHED, /* the shared one */
+    REQUEST_ABANDONED, /* freed by the program while active */
 } RequestStage;
 
 struct Request {
     uint32_t handle;
     RequestStage stage;
     Object *owner; /* retained; its error handler hears of the request's failure. May be NULL. */
+    Request *next; /* among the unused, or the abandoned */
     Operation operation;
     const RequestClass *class;
     void *state; /* the class's own */
@@ -39,6 +42,15 @@ struct Request {
 
 /* Active and not ended, or inactive if the class is persistent. */
 Request *request_create(const RequestClass *class, Object *owner, void *state);
+
+/* For a send or a receive, whose operation the caller starts. */
+Request *request_take(RequestStage stage, Object *owner);
+
+/* The result of an ended request, which stays as it is. An error is blamed on its owner. */
+int request_report(Request *request, MPI_Status *status);
+
+/* Reports an ended request, then frees it and sets `*request` to NULL, or makes it inactive. */
+int request_conclude(Request **request, MPI_Status *status);
 
 /* Ends an active request, from any thread or callback that holds the lock. */
 void request_end(Request *request);

@@ -1,0 +1,100 @@
+/* A send and a receive under one request, and exchanges that replace their buffer. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/fatal.h"
+#include "mpi/bodies.h"
+#include "mpi/point_to_point.h"
+
+typedef struct {
+    Operation send, receive;
+    Request *request;
+    void *copy; /* what is sent in place of a buffer that is being replaced */
+} Exchange;
+
+static void end_if_both_have(Exchange *exchange)
+{
+    if (operation_has_ended(&exchange->send) && operation_has_ended(&exchange->receive))
+        request_end(exchange->request);
+}
+
+static void send_ended(Operation *send)
+{
+    end_if_both_have(CONTAINER_OF(send, Exchange, send));
+}
+
+static void receive_ended(Operation *receive)
+{
+    end_if_both_have(CONTAINER_OF(receive, Exchange, receive));
+}
+
+static int report(Request *request, MPI_Status *status)
+{
+    return receive_report(&((Exchange *)request->state)->receive, status);
+}
+
+static int destroy(Request *request)
+{
+    Exchange *exchange = request->state;
+    operation_release(&exchange->send);
+    operation_release(&exchange->receive);
+    free(exchange->copy);
+    free(exchange);
+    return MPI_SUCCESS;
+}
+
+static const RequestClass exchange_class = {.report = report, .destroy = destroy};
+
+static Request *start_exchange(Route out, Route in, void *copy)
+{
+    Exchange *exchange = allocate(sizeof *exchange);
+    exchange->copy = copy;
+    exchange->request = request_create(&exchange_class, &in.comm->object, exchange);
+    send_start(&exchange->send, out, CORE_UNATTENDED);
+    receive_start(&exchange->receive, in, CORE_UNATTENDED);
+    exchange->send.on_end = send_ended;
+    exchange->receive.on_end = receive_ended;
+    end_if_both_have(exchange);
+    return exchange->request;
+}
+
+int mpi_isendrecv(const void *sendbuf, MPI_Count sendcount, Datatype *sendtype, int dest,
+                  int sendtag, void *recvbuf, MPI_Count recvcount, Datatype *recvtype, int source,
+                  int recvtag, Comm *comm, Request **request)
+{
+    Route out, in;
+    TRY(route_send(sendbuf, sendcount, sendtype, dest, sendtag, comm, &out));
+    TRY(route_receive(recvbuf, recvcount, recvtype, source, recvtag, comm, &in));
+    *request = start_exchange(out, in, NULL);
+    return MPI_SUCCESS;
+}
+
+int mpi_isendrecv_replace(void *buf, MPI_Count count, Datatype *datatype, int dest, int sendtag,
+                          int source, int recvtag, Comm *comm, Request **request)
+{
+    Route out, in;
+    TRY(route_send(buf, count, datatype, dest, sendtag, comm, &out));
+    TRY(route_receive(buf, count, datatype, source, recvtag, comm, &in));
+    void *copy = NULL;
+    uint64_t length = out.buffer.length;
+    if (length && try_send(out)) {
+        out.rank = MPI_PROC_NULL;
+    } else if (length && in.buffer.length) {
+        copy = malloc(length);
+        if (!copy)
+            return fail(MPI_ERR_NO_MEM, "no memory for a copy of the %" PRIu64 " bytes", length);
+        buffer_read(out.buffer, 0, copy, length);
+        out.buffer = buffer_of_bytes(copy, length);
+    }
+    *request = start_exchange(out, in, copy);
+    return MPI_SUCCESS;
+}
+
+int mpi_sendrecv_replace(void *buf, MPI_Count count, Datatype *datatype, int dest, int sendtag,
+                         int source, int recvtag, Comm *comm, MPI_Status *status)
+{
+    Request *request;
+    TRY(mpi_isendrecv_replace(buf, count, datatype, dest, sendtag, source, recvtag, comm,
+                              &request));
+    return request_wait(&request, status);
+}
