@@ -1,18 +1,12 @@
 /* Misuse of a window is an error of the right class, changes no memory, and leaves it usable. */
 /* ranks: 1 2 */
 /* also with: DUNLIN_CROSS_MEMORY=off */
+#include "support/errors.h"
 #include "support/window.h"
 
 enum { COUNT = 20000 };
 
 static int ones[2 * COUNT];
-
-static int class_of(int code)
-{
-    int class;
-    MPI_Error_class(code, &class);
-    return class;
-}
 
 #define REFUSED(call, class) CHECK_EQUAL(class_of(call), class)
 

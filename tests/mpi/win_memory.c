@@ -1,5 +1,6 @@
 /* The memory that MPI allocates, and what a window tells about itself. */
 /* ranks: 1 4 */
+#include "support/errors.h"
 #include "support/window.h"
 
 static int rank, size;
@@ -26,19 +27,15 @@ static void check_hint(MPI_Win win, const char *key, const char *expected)
 static void test_alloc_mem(void)
 {
     char *memory;
-    int class;
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Info info = hint("mpi_minimum_memory_alignment", "65536");
     CHECK_EQUAL(MPI_Alloc_mem(10, info, &memory), MPI_SUCCESS);
     CHECK_EQUAL((uintptr_t)memory % 65536, 0);
-    MPI_Error_class(MPI_Free_mem(memory + 1), &class);
-    CHECK_EQUAL(class, MPI_ERR_BASE);
+    CHECK_EQUAL(class_of(MPI_Free_mem(memory + 1)), MPI_ERR_BASE);
     CHECK_EQUAL(MPI_Free_mem(memory), MPI_SUCCESS);
     MPI_Info_set(info, "mpi_minimum_memory_alignment", "48");
-    MPI_Error_class(MPI_Alloc_mem(10, info, &memory), &class);
-    CHECK_EQUAL(class, MPI_ERR_INFO_VALUE);
-    MPI_Error_class(MPI_Alloc_mem(INT64_MAX, MPI_INFO_NULL, &memory), &class);
-    CHECK_EQUAL(class, MPI_ERR_NO_MEM);
+    CHECK_EQUAL(class_of(MPI_Alloc_mem(10, info, &memory)), MPI_ERR_INFO_VALUE);
+    CHECK_EQUAL(class_of(MPI_Alloc_mem(INT64_MAX, MPI_INFO_NULL, &memory)), MPI_ERR_NO_MEM);
     MPI_Info_free(&info);
 }
 
