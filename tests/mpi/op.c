@@ -1,0 +1,135 @@
+/* Operations: which types they suit, and what a user's function is shown. */
+/* ranks: 1 3 */
+#include <mpi.h>
+#include <stddef.h>
+
+#include "check.h"
+#include "errors.h"
+
+enum { COUNT = 3000 };
+
+/* Joining strings of decimal digits does not commute. `unsent` lies outside the sparse type. */
+typedef struct {
+    int unsent[2];
+    long digits, scale;
+} Number;
+
+static MPI_Datatype expected_type;
+
+static void join_wide(void *in, void *inout, MPI_Count *count, MPI_Datatype *type)
+{
+    CHECK(*type == expected_type);
+    Number *left = in, *right = inout;
+    for (MPI_Count i = 0; i < *count; i++) {
+        right[i].digits += left[i].digits * right[i].scale;
+        right[i].scale *= left[i].scale;
+    }
+}
+
+static void join(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    join_wide(in, inout, &(MPI_Count){*count}, type);
+}
+
+static MPI_Datatype number_type(int is_sparse)
+{
+    MPI_Datatype fields, type;
+    MPI_Type_create_struct(2, (int[]){is_sparse ? 0 : 2, 2},
+                           (MPI_Aint[]){0, offsetof(Number, digits)},
+                           (MPI_Datatype[]){MPI_INT, MPI_LONG}, &fields);
+    MPI_Type_create_resized(fields, 0, sizeof(Number), &type);
+    MPI_Type_free(&fields);
+    MPI_Type_commit(&type);
+    return type;
+}
+
+static void test_user_function(int is_sparse, int is_wide, int rank, int size)
+{
+    static Number mine[COUNT], all[COUNT];
+    MPI_Datatype type = expected_type = number_type(is_sparse);
+    MPI_Op op;
+    int commutes;
+    CHECK(!(is_wide ? MPI_Op_create_c(join_wide, 0, &op) : MPI_Op_create(join, 0, &op)));
+    MPI_Op_commutative(op, &commutes);
+    CHECK(!commutes);
+    for (int i = 0; i < COUNT; i++) {
+        mine[i] = (Number){{0}, (i + rank) % 10, 10};
+        all[i] = (Number){{5}, 7, 10};
+    }
+    MPI_Reduce_local(mine, all, COUNT, type, op);
+    for (int i = 0; i < COUNT; i++)
+        CHECK_EQUAL(all[i].digits, mine[i].digits * 10 + 7);
+    MPI_Request request;
+    MPI_Iallreduce(mine, all, COUNT, type, op, MPI_COMM_WORLD, &request);
+    MPI_Op_free(&op);
+    MPI_Type_free(&type);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int i = 0; i < COUNT; i++) {
+        long digits = 0;
+        for (int each = 0; each < size; each++)
+            digits = digits * 10 + (i + each) % 10;
+        CHECK_EQUAL(all[i].digits, digits);
+        CHECK(!is_sparse || all[i].unsent[0] == 5);
+    }
+}
+
+static void test_padded_pairs(int rank)
+{
+    static struct {
+        short value;
+        int index;
+    } in[COUNT], inout[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        in[i].value = (short)(i % 3 - 1);
+        in[i].index = rank + 1;
+        inout[i].index = rank;
+    }
+    MPI_Reduce_local(in, inout, COUNT, MPI_SHORT_INT, MPI_MAXLOC);
+    for (int i = 0; i < COUNT; i++)
+        CHECK(inout[i].value == (i % 3 == 2) && inout[i].index == rank + (i % 3 == 2));
+}
+
+static void test_predefined(void)
+{
+    const MPI_Op ops[] = {MPI_SUM, MPI_PROD, MPI_MIN,  MPI_MAX, MPI_LAND,
+                          MPI_LOR, MPI_LXOR, MPI_BAND, MPI_BOR, MPI_BXOR};
+    const int results[] = {16, 60, 6, 10, 1, 1, 0, 2, 14, 12};
+    for (int i = 0; i < 10; i++) {
+        int value = 10;
+        MPI_Reduce_local_c(&(int){6}, &value, 1, MPI_INT, ops[i]);
+        CHECK_EQUAL(value, results[i]);
+    }
+}
+
+static void test_refusals(void)
+{
+    Number a = {0}, b = {0};
+    MPI_Datatype mixed = number_type(0);
+    MPI_Op op = MPI_SUM;
+    CHECK_EQUAL(class_of(MPI_Reduce_local(&a, &b, 1, MPI_DOUBLE, MPI_BAND)), MPI_ERR_OP);
+    CHECK_EQUAL(class_of(MPI_Reduce_local(&a, &b, 1, MPI_BYTE, MPI_SUM)), MPI_ERR_OP);
+    CHECK_EQUAL(class_of(MPI_Reduce_local(&a, &b, 1, MPI_COMPLEX, MPI_MAX)), MPI_ERR_OP);
+    CHECK_EQUAL(class_of(MPI_Reduce_local(&a, &b, 1, MPI_INT, MPI_MINLOC)), MPI_ERR_OP);
+    CHECK_EQUAL(class_of(MPI_Reduce_local(&a, &b, 1, MPI_INT, MPI_REPLACE)), MPI_ERR_OP);
+    CHECK_EQUAL(class_of(MPI_Reduce_local(&a, &b, 1, mixed, MPI_SUM)), MPI_ERR_OP);
+    CHECK_EQUAL(class_of(MPI_Reduce_local(&a, &a, 1, MPI_INT, MPI_SUM)), MPI_ERR_BUFFER);
+    CHECK_EQUAL(class_of(MPI_Op_free(&op)), MPI_ERR_OP);
+    CHECK_EQUAL(class_of(MPI_Op_create(NULL, 1, &op)), MPI_ERR_ARG);
+    MPI_Type_free(&mixed);
+}
+
+int main(int argc, char **argv)
+{
+    int rank, size;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    test_predefined();
+    test_padded_pairs(rank);
+    test_refusals();
+    for (int variant = 0; variant < 4; variant++)
+        test_user_function(variant % 2, variant / 2, rank, size);
+    MPI_Finalize();
+    return 0;
+}
