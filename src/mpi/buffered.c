@@ -11,10 +11,7 @@
 #include <stdlib.h>
 
 #include "mpi/bodies.h"
-#include "mpi/comm.h"
-#include "mpi/datatype.h"
-#include "mpi/request.h"
-#include "mpi/runtime.h"
+#include "mpi/point_to_point.h"
 #include "mpi/session.h"
 
 struct SendBuffer {
@@ -72,8 +69,9 @@ static bool can_afford(const SendBuffer *buffer, uint64_t length)
            length + MPI_BSEND_OVERHEAD <= buffer->size - buffer->charged;
 }
 
-static int send_copy(SendBuffer *buffer, int peer, Tag tag, Buffer data)
+static int send_copy(SendBuffer *buffer, Route route)
 {
+    Buffer data = route.buffer;
     bool resident = data.length < buffer->size - buffer->filled;
     Pending *message = malloc(sizeof *message + (resident ? 0 : data.length));
     if (!message)
@@ -87,8 +85,8 @@ static int send_copy(SendBuffer *buffer, int peer, Tag tag, Buffer data)
     list_append(&buffer->pending, &message->link);
 
     buffer_read(data, 0, copy, data.length);
-    core_send(endpoint, &message->send, peer, tag, buffer_of_bytes(copy, data.length),
-              CORE_UNATTENDED);
+    route.buffer = buffer_of_bytes(copy, data.length);
+    send_start(&message->send, route, CORE_UNATTENDED);
     operation_when_ended(&message->send, on_sent);
     return MPI_SUCCESS;
 }
@@ -101,11 +99,12 @@ static SendBuffer *buffer_for(const Comm *comm)
                                                        : process_buffer;
 }
 
-static int send_buffered(Comm *comm, int rank, int tag, Buffer data)
+static int send_buffered(Route route)
 {
-    if (rank == MPI_PROC_NULL)
+    if (route.rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
-    SendBuffer *buffer = buffer_for(comm);
+    SendBuffer *buffer = buffer_for(route.comm);
+    Buffer data = route.buffer;
     if (!buffer)
         return fail(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
     while (!can_afford(buffer, data.length))
@@ -115,20 +114,14 @@ static int send_buffered(Comm *comm, int rank, int tag, Buffer data)
                         " bytes and MPI_BSEND_OVERHEAD do not fit the %" PRIu64
                         " bytes free in a buffer of %" PRIu64,
                         data.length, buffer->size - buffer->charged, buffer->size);
-    int peer = peer_map_at(&comm->peers, rank);
-    if (core_try_send(endpoint, peer, (Tag){comm->context, (uint64_t)comm->rank << 32 | tag}, data))
-        return MPI_SUCCESS;
-    return send_copy(buffer, peer, (Tag){comm->context, (uint64_t)comm->rank << 32 | tag}, data);
+    return try_send(route) ? MPI_SUCCESS : send_copy(buffer, route);
 }
 
 int mpi_bsend(const void *buf, MPI_Count count, Datatype *datatype, int dest, int tag, Comm *comm)
 {
-    Buffer data;
-    TRY(check_meeting_tag(tag));
-    if (dest != MPI_PROC_NULL)
-        TRY(comm_check_rank(comm, dest));
-    TRY(datatype_buffer(datatype, buf, count, &data));
-    return send_buffered(comm, dest, tag, data);
+    Route route;
+    TRY(route_send(buf, count, datatype, dest, tag, comm, &route));
+    return send_buffered(route);
 }
 
 int mpi_ibsend(const void *buf, MPI_Count count, Datatype *datatype, int dest, int tag, Comm *comm,
@@ -141,25 +134,19 @@ int mpi_ibsend(const void *buf, MPI_Count count, Datatype *datatype, int dest, i
 
 /* The persistent form. */
 
-typedef struct {
-    Buffer data;
-    int rank, tag;
-} Repeated;
-
 static int start_repeated(Request *request)
 {
-    const Repeated *send = request->state;
-    TRY(send_buffered((Comm *)request->owner, send->rank, send->tag, send->data));
+    TRY(send_buffered(*(Route *)request->state));
     request_end(request);
     return MPI_SUCCESS;
 }
 
 static int destroy_repeated(Request *request)
 {
-    Repeated *send = request->state;
-    if (send->data.layout)
-        layout_release(send->data.layout);
-    free(send);
+    Route *route = request->state;
+    if (route->buffer.layout)
+        layout_release(route->buffer.layout);
+    free(route);
     return MPI_SUCCESS;
 }
 
@@ -168,16 +155,12 @@ static const RequestClass repeated_class = {.start = start_repeated, .destroy = 
 int mpi_bsend_init(const void *buf, MPI_Count count, Datatype *datatype, int dest, int tag,
                    Comm *comm, Request **request)
 {
-    Buffer data;
-    TRY(check_meeting_tag(tag));
-    if (dest != MPI_PROC_NULL)
-        TRY(comm_check_rank(comm, dest));
-    TRY(datatype_buffer(datatype, buf, count, &data));
-    Repeated *send = allocate(sizeof *send);
-    *send = (Repeated){data, dest, tag};
-    if (data.layout)
-        layout_retain(data.layout);
-    *request = request_create(&repeated_class, &comm->object, send);
+    Route route;
+    TRY(route_send(buf, count, datatype, dest, tag, comm, &route));
+    Route *kept = allocate(sizeof *kept);
+    *kept = route;
+    buffer_retain(route.buffer);
+    *request = request_create(&repeated_class, &comm->object, kept);
     return MPI_SUCCESS;
 }
 

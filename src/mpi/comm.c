@@ -157,6 +157,9 @@ int mpi_comm_free(Comm **comm)
     TRY(attributes_delete(&doomed->object));
     doomed->freed = true;
     send_buffer_close(&doomed->send_buffer);
+    /* In a session that follows MPI_Finalize, nothing else holds a process for its partners. */
+    if (runtime_departed)
+        coll_barrier(doomed->team);
     comm_release(doomed);
     *comm = NULL;
     return MPI_SUCCESS;

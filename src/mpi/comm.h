@@ -124,8 +124,3 @@ static inline int comm_check_inter(const Comm *comm)
 {
     return comm->remote ? MPI_SUCCESS : fail(MPI_ERR_COMM, "an intercommunicator is needed here");
 }
-
-static inline int check_meeting_tag(int tag)
-{
-    return tag < 0 ? fail(MPI_ERR_TAG, "the tag %d is negative", tag) : MPI_SUCCESS;
-}

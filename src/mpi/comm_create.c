@@ -7,7 +7,7 @@
 #include "mpi/bodies.h"
 #include "mpi/comm.h"
 #include "mpi/errhandler.h"
-#include "mpi/runtime.h"
+#include "mpi/point_to_point.h"
 
 void comm_send_bytes(int peer, Tag tag, const void *bytes, uint64_t length)
 {
@@ -85,7 +85,7 @@ static Comm *create_by_members(Group *group, Tag tag, Errhandler *errhandler)
 int mpi_comm_create_group(Comm *comm, Group *group, int tag, Comm **newcomm)
 {
     TRY(comm_check_intra(comm));
-    TRY(check_meeting_tag(tag));
+    TRY(check_tag(tag));
     TRY(check_subgroup(comm, group));
     Tag meeting = {comm->context + CHANNEL_CREATE_GROUP, hash_combine(group_digest(group), tag)};
     *newcomm = create_by_members(group, meeting, comm->object.errhandler);

@@ -10,7 +10,7 @@
 #include "mpi/bodies.h"
 #include "mpi/comm.h"
 #include "mpi/errhandler.h"
-#include "mpi/runtime.h"
+#include "mpi/point_to_point.h"
 
 /* Goes ahead of a list of the members. */
 typedef struct {
@@ -91,7 +91,7 @@ static int meet_leader(Group *group, MPI_Comm bridge_handle, int remote_leader, 
     Comm *bridge;
     TRY(comm_from_handle(bridge_handle, &bridge));
     TRY(comm_check_rank(bridge, remote_leader));
-    TRY(check_meeting_tag(tag));
+    TRY(check_tag(tag));
     int peer = peer_map_at(&bridge->peers, remote_leader);
     if (group_rank_of(group, peer) != MPI_UNDEFINED)
         return fail(MPI_ERR_RANK, "the remote leader, rank %d, is in the local group",

@@ -37,9 +37,13 @@ static int cancel_generalised(Request *request)
     return error;
 }
 
+/* Takes the callbacks from the request, so that only the first call does anything. */
 static int destroy_generalised(Request *request)
 {
     Callbacks *callbacks = request->state;
+    if (!callbacks)
+        return MPI_SUCCESS;
+    request->state = NULL;
     unsigned holds = lock_suspend();
     int error = callbacks->release ? callbacks->release(callbacks->state) : MPI_SUCCESS;
     lock_resume(holds);
@@ -60,12 +64,14 @@ int mpi_grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_
     return MPI_SUCCESS;
 }
 
-int mpi_grequest_complete(Request *request)
+/* The program may have freed the request, and its free callback is then due here. */
+int mpi_grequest_complete(MPI_Request handle)
 {
+    Request *request = handle_find_added(KIND_REQUEST, HANDLE_VALUE(handle));
     if (!request || request->class != &generalised_class)
         return fail(MPI_ERR_REQUEST, "the request is not a generalised one");
     if (operation_has_ended(&request->operation))
         return fail(MPI_ERR_REQUEST, "the request is complete already");
     request_end(request);
-    return MPI_SUCCESS;
+    return request->stage == REQUEST_ABANDONED ? destroy_generalised(request) : MPI_SUCCESS;
 }

@@ -15,6 +15,7 @@
 
 Endpoint *endpoint;
 int runtime_users;
+bool runtime_departed;
 
 static struct {
     void (**each)(void);
@@ -22,7 +23,6 @@ static struct {
 } stops;
 
 static pid_t member; /* a child of fork is no member of the job */
-static bool departed;
 
 void runtime_on_stop(void (*stop)(void))
 {
@@ -35,9 +35,9 @@ void runtime_on_stop(void (*stop)(void))
 
 void runtime_depart(void)
 {
-    if (departed)
+    if (runtime_departed)
         return;
-    departed = true;
+    runtime_departed = true;
     const Job *job = job_join();
     Team *all = team_create(endpoint, context_derive(job->id, JOB_CONTEXT_DEPARTURE),
                             (PeerMap){job->size, 0, 1, NULL}, job->rank, NULL);
@@ -51,7 +51,7 @@ void runtime_depart(void)
 static void depart_at_exit(int status, void *unused)
 {
     (void)unused;
-    if (status || departed || getpid() != member)
+    if (status || runtime_departed || getpid() != member)
         return;
     lock_enter();
     if (!runtime_is_active())

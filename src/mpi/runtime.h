@@ -24,6 +24,7 @@ void runtime_leave(void);
 
 /* Waits until every process of the job is here, after which this one may exit. */
 void runtime_depart(void);
+extern bool runtime_departed;
 
 /* Calls `on_end` when an operation that has just been started ends, which may be at once. */
 static inline void operation_when_ended(Operation *operation, void (*on_end)(Operation *))
