@@ -168,7 +168,8 @@ static int plan_window(WindowPlan *plan, const Info *info, const Comm *comm)
     TRY(read_alignment(info, &plan->alignment));
     int64_t island_size = info_get_number(info, island_key, 0);
     plan->island_size = island_size > 0 && island_size < comm->size ? (int)island_size : 0;
-    plan->padded = info_get_bool(info, "alloc_shared_noncontig", false);
+    plan->padded =
+        plan->flavour == WINDOW_SHARED && info_get_bool(info, "alloc_shared_noncontig", false);
     plan->no_locks = info_get_bool(info, "no_locks", false);
     return MPI_SUCCESS;
 }

@@ -13,23 +13,15 @@ typedef struct {
 } Aim;
 
 /* The site is empty if the rank is MPI_PROC_NULL. */
-static inline int find_site(const Win *win, Aim aim, Site *site)
+static int find_site(const Win *win, Aim aim, Site *site)
 {
     *site = (Site){aim.rank, aim.displacement, {0}};
     if (UNLIKELY((unsigned)aim.rank >= (unsigned)win->size))
         return win_check_rank(win, aim.rank);
-    int64_t length;
-    if (LIKELY(aim.type->plain && !__builtin_mul_overflow(aim.count, aim.type->size, &length))) {
-        site->shape.length = (uint64_t)length;
-        return MPI_SUCCESS;
-    }
-    Buffer shape = {0};
-    int error = datatype_buffer_at(aim.type, 0, aim.count, &shape);
-    site->shape = shape;
-    return error;
+    return datatype_buffer_at(aim.type, 0, aim.count, &site->shape);
 }
 
-static inline int check_fit(uint64_t length, uint64_t room, const char *where)
+static int check_fit(uint64_t length, uint64_t room, const char *where)
 {
     if (LIKELY(length <= room))
         return MPI_SUCCESS;
@@ -37,32 +29,24 @@ static inline int check_fit(uint64_t length, uint64_t room, const char *where)
                 (unsigned long long)length, where, (unsigned long long)room);
 }
 
-static COLD int explain_access(const Win *win, int rank, MPI_Aint displacement, uint64_t length,
-                               RmaResult result)
+static int access_error(const Win *win, Site site, RmaResult result)
 {
     if (result != RMA_OUTSIDE_WINDOW)
         return win_error(result);
+    unsigned long long length = site.shape.length;
     if (win->flavour == MPI_WIN_FLAVOR_DYNAMIC)
         return fail(MPI_ERR_RMA_RANGE, "rank %d has not attached all of the %llu bytes at %#llx",
-                    rank, (unsigned long long)length, (unsigned long long)displacement);
-    Segment bounds = window_bounds(win->window, rank);
-    return fail(displacement < 0 ? MPI_ERR_DISP : MPI_ERR_RMA_RANGE,
+                    site.rank, length, (unsigned long long)site.displacement);
+    Segment bounds = window_bounds(win->window, site.rank);
+    return fail(site.displacement < 0 ? MPI_ERR_DISP : MPI_ERR_RMA_RANGE,
                 "%llu bytes at displacement %lld (in units of %lld) reach outside the window of "
                 "%llu bytes on rank %d",
-                (unsigned long long)length, (long long)displacement, (long long)bounds.unit,
-                (unsigned long long)bounds.size, rank);
+                length, (long long)site.displacement, (long long)bounds.unit,
+                (unsigned long long)bounds.size, site.rank);
 }
 
-static inline int access_error(const Win *win, Site site, RmaResult result)
-{
-    if (LIKELY(!result))
-        return MPI_SUCCESS;
-    return error_is_certain(
-        explain_access(win, site.rank, site.displacement, site.shape.length, result));
-}
-
-static inline int put(const void *address, MPI_Count count, Datatype *type, Aim aim, Win *win,
-                      Transfer **unfinished)
+static NOINLINE int put(const void *address, MPI_Count count, Datatype *type, Aim aim, Win *win,
+                        Transfer **unfinished)
 {
     Buffer from;
     Site site;
@@ -74,11 +58,11 @@ static inline int put(const void *address, MPI_Count count, Datatype *type, Aim 
     site.shape.length = from.length;
     if (UNLIKELY(!from.length))
         return MPI_SUCCESS;
-    return access_error(win, site, window_put(win->window, site, from, unfinished));
+    return access_error(win, site, window_put(win->window, &site, from, unfinished));
 }
 
-static inline int get(void *address, MPI_Count count, Datatype *type, Aim aim, Win *win,
-                      Transfer **unfinished)
+static NOINLINE int get(void *address, MPI_Count count, Datatype *type, Aim aim, Win *win,
+                        Transfer **unfinished)
 {
     Buffer to;
     Site site;
@@ -87,29 +71,23 @@ static inline int get(void *address, MPI_Count count, Datatype *type, Aim aim, W
         return MPI_SUCCESS;
     TRY(datatype_buffer(type, address, count, &to));
     TRY(check_fit(site.shape.length, to.length, "origin"));
-    return access_error(win, site, window_get(win->window, site, to, unfinished));
+    return access_error(win, site, window_get(win->window, &site, to, unfinished));
 }
 
-static inline int check_operation(const Op *op, const Datatype *type)
-{
-    if (LIKELY(type->operations >> op->operation & 1))
-        return MPI_SUCCESS;
-    return op_check_accumulate(op, type);
-}
-
-static inline int update(Win *win, Site site, const Op *op, const Datatype *type, Buffer operand,
-                         Buffer old, Transfer **unfinished)
+static int update(Win *win, Site site, const Op *op, const Datatype *type, Buffer operand,
+                  Buffer old, Transfer **unfinished)
 {
     if (UNLIKELY(!site.shape.length))
         return MPI_SUCCESS;
-    TRY(check_operation(op, type));
+    TRY(op_check_accumulate(op, type));
     Update how = {(uint8_t)op->operation, (uint8_t)type->element};
-    return access_error(win, site, window_update(win->window, site, how, operand, old, unfinished));
+    return access_error(win, site,
+                        window_update(win->window, &site, how, operand, old, unfinished));
 }
 
 /* A buffer on the origin's side of an accumulate call, whose elements must be the target's. */
-static inline int find_elements(const void *address, MPI_Count count, const Datatype *type,
-                                const Datatype *target_type, Buffer *buffer)
+static int find_elements(const void *address, MPI_Count count, const Datatype *type,
+                         const Datatype *target_type, Buffer *buffer)
 {
     TRY(datatype_buffer(type, address, count, buffer));
     if (UNLIKELY(type != target_type && buffer->length && target_type->size &&
@@ -118,8 +96,8 @@ static inline int find_elements(const void *address, MPI_Count count, const Data
     return MPI_SUCCESS;
 }
 
-static inline int accumulate(const void *address, MPI_Count count, Datatype *type, Aim aim, Op *op,
-                             Win *win)
+static NOINLINE int accumulate(const void *address, MPI_Count count, Datatype *type, Aim aim,
+                               Op *op, Win *win)
 {
     Buffer operand;
     Site site;
@@ -154,11 +132,48 @@ static int get_accumulate(const void *address, MPI_Count count, MPI_Datatype han
     return update(win, site, op, aim.type, operand, old, unfinished);
 }
 
+/* Whether both sides are the same contiguous bytes, as the shortest path needs. */
+static inline bool is_simple(const void *address, MPI_Count count, const Datatype *type, Aim aim,
+                             const Win *win, int64_t *length)
+{
+    return LIKELY(type == aim.type && count == aim.count) && LIKELY(type->plain && address) &&
+           LIKELY((unsigned)aim.rank < (unsigned)win->size) &&
+           LIKELY(!__builtin_mul_overflow(count, type->size, length));
+}
+
+static inline bool try_put(const void *address, MPI_Count count, const Datatype *type, Aim aim,
+                           Win *win)
+{
+    int64_t length;
+    return is_simple(address, count, type, aim, win, &length) &&
+           window_try_put(win->window, aim.rank, aim.displacement, address, (uint64_t)length);
+}
+
+static inline bool try_get(void *address, MPI_Count count, const Datatype *type, Aim aim, Win *win)
+{
+    int64_t length;
+    return is_simple(address, count, type, aim, win, &length) &&
+           window_try_get(win->window, aim.rank, aim.displacement, address, (uint64_t)length);
+}
+
+static inline bool try_update(const void *address, MPI_Count count, const Datatype *type, void *old,
+                              Aim aim, const Op *op, Win *win)
+{
+    int64_t length;
+    Update how = {(uint8_t)op->operation, (uint8_t)type->element};
+    return is_simple(address, count, type, aim, win, &length) &&
+           LIKELY(type->predefined && type->operations >> op->operation & 1) &&
+           window_try_update(win->window, aim.rank, aim.displacement, how, address, old,
+                             (uint64_t)length);
+}
+
 int mpi_put(const void *origin_addr, MPI_Count origin_count, Datatype *origin_datatype,
             int target_rank, MPI_Aint target_disp, MPI_Count target_count,
             Datatype *target_datatype, Win *win)
 {
     Aim aim = {target_rank, target_disp, target_count, target_datatype};
+    if (LIKELY(try_put(origin_addr, origin_count, origin_datatype, aim, win)))
+        return MPI_SUCCESS;
     return put(origin_addr, origin_count, origin_datatype, aim, win, NULL);
 }
 
@@ -166,6 +181,8 @@ int mpi_get(void *origin_addr, MPI_Count origin_count, Datatype *origin_datatype
             MPI_Aint target_disp, MPI_Count target_count, Datatype *target_datatype, Win *win)
 {
     Aim aim = {target_rank, target_disp, target_count, target_datatype};
+    if (LIKELY(try_get(origin_addr, origin_count, origin_datatype, aim, win)))
+        return MPI_SUCCESS;
     return get(origin_addr, origin_count, origin_datatype, aim, win, NULL);
 }
 
@@ -174,6 +191,9 @@ int mpi_accumulate(const void *origin_addr, MPI_Count origin_count, Datatype *or
                    Datatype *target_datatype, Op *op, Win *win)
 {
     Aim aim = {target_rank, target_disp, target_count, target_datatype};
+    if (op->operation != OPERATOR_NONE &&
+        try_update(origin_addr, origin_count, origin_datatype, NULL, aim, op, win))
+        return MPI_SUCCESS;
     return accumulate(origin_addr, origin_count, origin_datatype, aim, op, win);
 }
 
@@ -187,41 +207,47 @@ int mpi_get_accumulate(const void *origin_addr, MPI_Count origin_count,
                           result_datatype, aim, op, win, NULL);
 }
 
+static NOINLINE int fetch_and_op(const void *address, void *result, Datatype *type, int rank,
+                                 MPI_Aint displacement, Op *op, Win *win)
+{
+    if (!type->predefined)
+        return fail(MPI_ERR_TYPE, "the datatype is not predefined");
+    return get_accumulate(address, 1, datatype_to_handle(type), result, 1, type,
+                          (Aim){rank, displacement, 1, type}, op, win, NULL);
+}
+
 int mpi_fetch_and_op(const void *origin_addr, void *result_addr, Datatype *datatype,
                      int target_rank, MPI_Aint target_disp, Op *op, Win *win)
 {
-    Buffer operand = {0}, old;
-    Site site;
-    if (UNLIKELY(!datatype->predefined))
-        return fail(MPI_ERR_TYPE, "the datatype is not predefined");
-    TRY(find_site(win, (Aim){target_rank, target_disp, 1, datatype}, &site));
-    if (UNLIKELY(!site.shape.length))
+    /* MPI_NO_OP reads no operand, and is often given none. */
+    const void *operand = op->operation == OPERATOR_NONE ? result_addr : origin_addr;
+    Aim aim = {target_rank, target_disp, 1, datatype};
+    if (LIKELY(result_addr && try_update(operand, 1, datatype, result_addr, aim, op, win)))
         return MPI_SUCCESS;
-    if (op->operation != OPERATOR_NONE)
-        TRY(datatype_buffer(datatype, origin_addr, 1, &operand));
-    TRY(datatype_buffer(datatype, result_addr, 1, &old));
-    return update(win, site, op, datatype, operand, old, NULL);
+    return fetch_and_op(origin_addr, result_addr, datatype, target_rank, target_disp, op, win);
 }
 
 int mpi_compare_and_swap(const void *origin_addr, const void *compare_addr, void *result_addr,
                          Datatype *datatype, int target_rank, MPI_Aint target_disp, Win *win)
 {
     enum { WIDEST_INTEGER = 16 };
-    Site site;
     if (UNLIKELY(!datatype_is_comparable(datatype)))
         return fail(MPI_ERR_TYPE, "only predefined integer, logical and byte types are compared");
-    TRY(find_site(win, (Aim){target_rank, target_disp, 1, datatype}, &site));
-    uint64_t size = site.shape.length;
-    if (UNLIKELY(!size))
-        return MPI_SUCCESS;
+    if (UNLIKELY((unsigned)target_rank >= (unsigned)win->size))
+        return win_check_rank(win, target_rank);
     if (UNLIKELY(!origin_addr || !compare_addr || !result_addr))
         return fail(MPI_ERR_BUFFER, "a buffer is NULL");
+    uint64_t size = (uint64_t)datatype->size;
     char both[2 * WIDEST_INTEGER];
     copy_bytes(both, origin_addr, size);
     copy_bytes(both + size, compare_addr, size);
     Update how = {UPDATE_COMPARE_AND_SWAP, (uint8_t)datatype->element};
+    if (LIKELY(
+            window_try_update(win->window, target_rank, target_disp, how, both, result_addr, size)))
+        return MPI_SUCCESS;
+    Site site = {target_rank, target_disp, {.length = size}};
     return access_error(win, site,
-                        window_update(win->window, site, how, buffer_of_bytes(both, 2 * size),
+                        window_update(win->window, &site, how, buffer_of_bytes(both, 2 * size),
                                       buffer_of_bytes(result_addr, size), NULL));
 }
 
@@ -250,7 +276,8 @@ int mpi_rput(const void *origin_addr, MPI_Count origin_count, Datatype *origin_d
 {
     Aim aim = {target_rank, target_disp, target_count, target_datatype};
     Transfer *unfinished = NULL;
-    TRY(put(origin_addr, origin_count, origin_datatype, aim, win, &unfinished));
+    if (!try_put(origin_addr, origin_count, origin_datatype, aim, win))
+        TRY(put(origin_addr, origin_count, origin_datatype, aim, win, &unfinished));
     return give_request(win, unfinished, request);
 }
 
@@ -260,7 +287,8 @@ int mpi_rget(void *origin_addr, MPI_Count origin_count, Datatype *origin_datatyp
 {
     Aim aim = {target_rank, target_disp, target_count, target_datatype};
     Transfer *unfinished = NULL;
-    TRY(get(origin_addr, origin_count, origin_datatype, aim, win, &unfinished));
+    if (!try_get(origin_addr, origin_count, origin_datatype, aim, win))
+        TRY(get(origin_addr, origin_count, origin_datatype, aim, win, &unfinished));
     return give_request(win, unfinished, request);
 }
 

@@ -1,6 +1,4 @@
-/* Put, get and update: check the epoch and the bounds, then take the shortest path to the bytes.
- * Contiguous data in mapped memory is dealt with first and alone.
- */
+/* Put, get and update: check the epoch and the bounds, then take the shortest path to the bytes. */
 #include "layout/layout.h"
 #include "rma/route.h"
 
@@ -10,22 +8,44 @@ enum { COPY_MAX = 1 << 30 };
 /* For the origin's side of a stretch, if it is not contiguous. */
 static char packed_outgoing[UPDATE_MAX], packed_incoming[UPDATE_MAX];
 
-static inline bool offset_of_site(const Target *target, Site site, int64_t *offset)
+/* The address here, or NULL unless the bytes are mapped and may be accessed. */
+static inline char *find_mapped(const Window *window, int rank, int64_t displacement,
+                                uint64_t length)
 {
-    return !__builtin_mul_overflow(site.displacement, target->segment.unit, offset) &&
-           !__builtin_add_overflow(*offset, (intptr_t)site.shape.base, offset);
+    const Target *target = window->targets[rank];
+    int64_t offset;
+    if (UNLIKELY(!target || !target->memory) || UNLIKELY(!(window->open_to_all | target->open)) ||
+        UNLIKELY(__builtin_mul_overflow(displacement, target->segment.unit, &offset)) ||
+        UNLIKELY(!segment_holds(&target->segment, (uint64_t)offset, length)))
+        return NULL;
+    return target->memory + offset;
 }
 
-/* The site's address here, or NULL unless it is contiguous, mapped and allowed. */
-static inline char *find_quickly(const Window *window, Site site)
+bool window_try_put(Window *window, int rank, int64_t displacement, const void *from,
+                    uint64_t length)
 {
-    const Target *target = window->targets[site.rank];
-    int64_t offset;
-    if (LIKELY(target && target->memory && (window->open_to_all || target->open) &&
-               !site.shape.layout && offset_of_site(target, site, &offset) &&
-               segment_holds(&target->segment, (uint64_t)offset, site.shape.length)))
-        return target->memory + offset;
-    return NULL;
+    char *place = find_mapped(window, rank, displacement, length);
+    if (LIKELY(place)) {
+        window->stored = true;
+        copy_bytes(place, from, length);
+    }
+    return place;
+}
+
+bool window_try_get(Window *window, int rank, int64_t displacement, void *to, uint64_t length)
+{
+    const char *place = find_mapped(window, rank, displacement, length);
+    if (LIKELY(place))
+        copy_bytes(to, place, length);
+    return place;
+}
+
+bool window_try_update(Window *window, int rank, int64_t displacement, Update update,
+                       const void *operand, void *old, uint64_t length)
+{
+    char *place = find_mapped(window, rank, displacement, length);
+    return LIKELY(place) &&
+           update_try_word(window, window->targets[rank], update, place, length, operand, old);
 }
 
 typedef struct {
@@ -125,16 +145,17 @@ static RmaResult move_alone(Window *window, const Target *target, const Access *
     return RMA_OK;
 }
 
-static NOINLINE RmaResult access_slowly(Window *window, int rank, int64_t displacement,
-                                        Access *access, Transfer **unfinished)
+static NOINLINE RmaResult access_site(Window *window, const Site *site, Access *access,
+                                      Transfer **unfinished)
 {
-    Target *target = window_target(window, rank);
+    Target *target = window_target(window, site->rank);
     if (!window->open_to_all && !target->open)
         return RMA_NO_EPOCH;
     int64_t offset;
-    if (!offset_of_site(target, (Site){rank, displacement, access->place}, &offset))
+    if (__builtin_mul_overflow(site->displacement, target->segment.unit, &offset) ||
+        __builtin_add_overflow(offset, (intptr_t)site->shape.base, &offset))
         return RMA_OUTSIDE_WINDOW;
-    access->place.base = (void *)(intptr_t)offset;
+    access->place = (Buffer){(void *)(intptr_t)offset, site->shape.layout, site->shape.length};
     Span span;
     if (!span_of(access->place, &span) || !is_inside(window, target, access->place, span))
         return RMA_OUTSIDE_WINDOW;
@@ -157,41 +178,21 @@ static NOINLINE RmaResult access_slowly(Window *window, int rank, int64_t displa
     return RMA_OK;
 }
 
-RmaResult window_put(Window *window, Site site, Buffer from, Transfer **unfinished)
+RmaResult window_put(Window *window, const Site *site, Buffer from, Transfer **unfinished)
 {
-    char *place = find_quickly(window, site);
-    if (LIKELY(place && !from.layout)) {
-        copy_bytes(place, from.base, site.shape.length);
-        window->stored = true;
-        return RMA_OK;
-    }
-    from.length = site.shape.length;
-    Access access = {.kind = ORDER_PUT, .place = site.shape, .outgoing = from};
-    return access_slowly(window, site.rank, site.displacement, &access, unfinished);
+    from.length = site->shape.length;
+    return access_site(window, site, &(Access){.kind = ORDER_PUT, .outgoing = from}, unfinished);
 }
 
-RmaResult window_get(Window *window, Site site, Buffer to, Transfer **unfinished)
+RmaResult window_get(Window *window, const Site *site, Buffer to, Transfer **unfinished)
 {
-    const char *place = find_quickly(window, site);
-    if (LIKELY(place && !to.layout)) {
-        copy_bytes(to.base, place, site.shape.length);
-        return RMA_OK;
-    }
-    to.length = site.shape.length;
-    Access access = {.kind = ORDER_GET, .place = site.shape, .incoming = to};
-    return access_slowly(window, site.rank, site.displacement, &access, unfinished);
+    to.length = site->shape.length;
+    return access_site(window, site, &(Access){.kind = ORDER_GET, .incoming = to}, unfinished);
 }
 
-RmaResult window_update(Window *window, Site site, Update update, Buffer operand, Buffer old,
+RmaResult window_update(Window *window, const Site *site, Update update, Buffer operand, Buffer old,
                         Transfer **unfinished)
 {
-    if (!operand.length)
-        update.operation = OPERATOR_NONE;
-    char *place = find_quickly(window, site);
-    if (LIKELY(place && !operand.layout && !old.layout &&
-               update_try_word(window, window->targets[site.rank], update, place, site.shape.length,
-                               operand.base, old.length ? old.base : NULL)))
-        return RMA_OK;
-    Access access = {ORDER_UPDATE, update, site.shape, operand, old};
-    return access_slowly(window, site.rank, site.displacement, &access, unfinished);
+    Access access = {.kind = ORDER_UPDATE, .update = update, .outgoing = operand, .incoming = old};
+    return access_site(window, site, &access, unfinished);
 }

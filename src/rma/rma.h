@@ -97,17 +97,25 @@ typedef struct {
 /* Its operand is two elements: the new value, then the one expected. */
 enum { UPDATE_COMPARE_AND_SWAP = OPERATOR_COUNT };
 
+/* For contiguous bytes in mapped memory, and for an update only of one word. Each finishes at once,
+ * or does nothing and returns false. `old` may be NULL. */
+bool window_try_put(Window *window, int rank, int64_t displacement, const void *from,
+                    uint64_t length);
+bool window_try_get(Window *window, int rank, int64_t displacement, void *to, uint64_t length);
+bool window_try_update(Window *window, int rank, int64_t displacement, Update update,
+                       const void *operand, void *old, uint64_t length);
+
 /* An operation that still uses this rank's buffers. */
 typedef struct Transfer Transfer;
 
 /* Each covers the length of the site's shape, which is not 0, and for which the buffers have room.
  * `unfinished` may be NULL. It is set only if the buffers are still in use, and the transfer is
  * valid until the lock is next let go. */
-RmaResult window_put(Window *window, Site site, Buffer from, Transfer **unfinished);
-RmaResult window_get(Window *window, Site site, Buffer to, Transfer **unfinished);
+RmaResult window_put(Window *window, const Site *site, Buffer from, Transfer **unfinished);
+RmaResult window_get(Window *window, const Site *site, Buffer to, Transfer **unfinished);
 
 /* Only as many elements change as `operand` has. `old` gets the earlier values, unless empty. */
-RmaResult window_update(Window *window, Site site, Update update, Buffer operand, Buffer old,
+RmaResult window_update(Window *window, const Site *site, Update update, Buffer operand, Buffer old,
                         Transfer **unfinished);
 
 /* `on_end` is a callback of the core. */

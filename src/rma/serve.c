@@ -160,10 +160,18 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
     window_wake_self(window);
 }
 
+/* The helper would take its time from the program's computing, so it lets the origin do the work.
+ */
+static bool accept_errand(const Window *window, const Order *order)
+{
+    return !core_is_helping(window->plan.endpoint) &&
+           errand_claim(&window->board[order->errand_seat - 1], order->ticket);
+}
+
 static void serve_order(Window *window, int peer, Tag header, const Order *order, size_t size)
 {
     OrderKind kind = header.high % ORDER_KINDS;
-    if (order->errand_seat && !errand_claim(&window->board[order->errand_seat - 1], order->ticket))
+    if (order->errand_seat && !accept_errand(window, order))
         return;
     if (kind <= ORDER_UPDATE)
         serve_access(window, peer, header, order, size);

@@ -269,6 +269,9 @@ Target *window_add_target(Window *window, int rank)
 Segment window_segment(Window *window, int rank)
 {
     const Target *target = window_target(window, rank);
-    return (Segment){target->memory, target->memory ? target->segment.size : 0,
-                     target->segment.unit};
+    Segment segment = target->segment;
+    /* Among adjacent segments even an empty one has a place, from which programs find others. */
+    segment.base = window->plan.padded && !segment.size ? NULL : target->memory;
+    segment.size = segment.base ? segment.size : 0;
+    return segment;
 }

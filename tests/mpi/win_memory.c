@@ -53,6 +53,8 @@ static void test_shared(const char *noncontiguous)
     MPI_Win_fence(0, win);
     MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &first);
     CHECK_EQUAL(bytes, size > 1);
+    MPI_Win_shared_query(win, 0, &bytes, &unit, &theirs);
+    CHECK(!bytes && theirs == (strcmp(noncontiguous, "true") ? first : NULL));
     for (int other = 1; other < size; other++) {
         MPI_Win_shared_query(win, other, &bytes, &unit, &theirs);
         CHECK(bytes == other && unit == other + 1 && theirs[other - 1] == other);
