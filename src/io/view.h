@@ -28,7 +28,7 @@ bool region_bounds(Region region, int64_t *low, int64_t *high);
 /* The file offset of the region's byte `index`. */
 int64_t region_offset(Region region, uint64_t index);
 
-/* Whether every byte lies beyond the one before, which the standard asks only of writes. */
+/* Whether every byte lies beyond the one before. Pieces may overlap, and elements interlock. */
 bool region_ascends(Region region);
 
 /* How many bytes of an ascending region lie before a file offset. */

@@ -4,6 +4,7 @@
 #include "mpi/bodies.h"
 #include "mpi/file.h"
 #include "mpi/info.h"
+#include "mpi/session.h"
 
 static const char *const choice_names[] = {
     [CHOICE_AUTOMATIC] = "automatic", [CHOICE_ALWAYS] = "enable", [CHOICE_NEVER] = "disable"};
@@ -64,6 +65,7 @@ int mpi_file_get_info(File *fh, Info **info_used)
     Info *info = *info_used = info_create();
     if (strlen(fh->name) < MPI_MAX_INFO_VAL)
         info_set(info, "filename", fh->name);
+    info_set(info, MEMORY_KINDS_KEY, session_memory_kinds(fh->comm->session));
     info_set_bool(info, "collective_buffering", is_buffering(hints));
     info_set_number(info, "cb_nodes", hints->aggregators);
     info_set_number(info, "cb_buffer_size", hints->window);

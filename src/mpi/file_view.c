@@ -51,6 +51,27 @@ static int check_displacement(const File *file, MPI_Offset displacement)
     return MPI_SUCCESS;
 }
 
+/* A type's pieces lie in the file and in order, and may overlap only if the file is not written. */
+static int check_order(const File *file, const char *role, const Datatype *type, MPI_Offset origin)
+{
+    int64_t start;
+    if (!type->size)
+        return MPI_SUCCESS;
+    if (__builtin_add_overflow(origin > 0 ? origin : 0, type->true_lb, &start) || start < 0)
+        return fail(MPI_ERR_IO, "the %s starts at %lld, outside the file", role,
+                    (long long)type->true_lb);
+    const Layout *layout = datatype_layout(type);
+    LayoutCursor cursor = layout_cursor(layout, 0, layout->ascending ? 0 : layout->size);
+    int64_t least = INT64_MIN;
+    for (LayoutPiece piece; layout_next(&cursor, &piece);) {
+        if (piece.displacement < least)
+            return fail(MPI_ERR_IO, "the %s goes back to byte %lld from %lld", role,
+                        (long long)piece.displacement, (long long)least);
+        least = piece.displacement + (file->mode & MPI_MODE_RDONLY ? 0 : (int64_t)piece.length);
+    }
+    return MPI_SUCCESS;
+}
+
 static int examine(const File *file, Proposal *proposal, const char *datarep)
 {
     Datatype *etype = proposal->etype, *filetype = proposal->filetype;
@@ -64,13 +85,8 @@ static int examine(const File *file, Proposal *proposal, const char *datarep)
     TRY(representation_find(datarep, &proposal->representation));
     TRY(representation_of_type(proposal->representation, etype, &proposal->stored_etype));
     TRY(representation_of_type(proposal->representation, filetype, &proposal->stored_filetype));
-
-    int64_t first = proposal->stored_filetype->true_lb, start;
-    int64_t origin = proposal->displacement > 0 ? proposal->displacement : 0;
-    if (filetype->size && (__builtin_add_overflow(origin, first, &start) || start < 0))
-        return fail(MPI_ERR_TYPE, "the filetype starts at %lld, outside the file",
-                    (long long)first);
-    return MPI_SUCCESS;
+    TRY(check_order(file, "etype", proposal->stored_etype, proposal->displacement));
+    return check_order(file, "filetype", proposal->stored_filetype, proposal->displacement);
 }
 
 static int64_t digest_of(const char *text)

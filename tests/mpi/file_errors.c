@@ -80,6 +80,31 @@ static void test_arguments(void)
     OK(MPI_File_close(&file));
 }
 
+/* Overlapping pieces may be read but not written, and pieces out of order neither. */
+static void test_disorderly_views(void)
+{
+    MPI_Datatype overlapping, backwards;
+    MPI_Type_create_indexed_block(2, 3, (int[]){0, 1}, MPI_CHAR, &overlapping);
+    MPI_Type_create_indexed_block(2, 1, (int[]){3, 0}, MPI_CHAR, &backwards);
+    MPI_Type_commit(&overlapping);
+    MPI_Type_commit(&backwards);
+    MPI_File file = open_scratch(), reader;
+    CHECK_CLASS(MPI_File_set_view(file, 0, MPI_CHAR, overlapping, "native", MPI_INFO_NULL),
+                MPI_ERR_IO);
+    OK(MPI_File_write_at_all(file, 0, "abcdefg", rank ? 0 : 7, MPI_CHAR, MPI_STATUS_IGNORE));
+    OK(MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_RDONLY, MPI_INFO_NULL, &reader));
+    CHECK_CLASS(MPI_File_set_view(reader, 0, MPI_CHAR, backwards, "native", MPI_INFO_NULL),
+                MPI_ERR_IO);
+    OK(MPI_File_set_view(reader, 0, MPI_CHAR, overlapping, "native", MPI_INFO_NULL));
+    char seen[13] = {0};
+    OK(MPI_File_read_all(reader, seen, 12, MPI_CHAR, MPI_STATUS_IGNORE));
+    CHECK(!strcmp(seen, "abcbcdefgfg"));
+    OK(MPI_File_close(&reader));
+    OK(MPI_File_close(&file));
+    MPI_Type_free(&overlapping);
+    MPI_Type_free(&backwards);
+}
+
 static void test_full_disk(const char *gathering)
 {
     MPI_File file;
@@ -134,6 +159,7 @@ int main(void)
     signal(SIGXFSZ, SIG_IGN);
     test_opening();
     test_arguments();
+    test_disorderly_views();
     test_full_disk("enable");
     test_full_disk("disable");
     test_short_write("enable", "native");

@@ -48,15 +48,11 @@ static void draw_sights(bool overlapping)
     }
     for (int r = 0; r < size; r++) {
         Sight *sight = &sights[r];
-        int most = sight->count * ((ROOM - displacement) / tile) / (1 + draw(4));
+        int most = sight->count * ((ROOM - displacement) / tile - 1) / (1 + draw(4));
         sight->start = draw(2) ? 0 : draw(most + 1);
         sight->length = draw(8) ? draw(most - sight->start + 1) : 0;
-        if (sight->count > 1 && !draw(12)) { /* a view that goes backwards */
-            int first = sight->offsets[0];
-            sight->offsets[0] = sight->offsets[sight->count - 1];
-            sight->offsets[sight->count - 1] = first;
-            sight->length = overlapping ? 0 : sight->length;
-        }
+        if (sight->count > 1 && !draw(12)) /* tiles interlock, so the stream goes backwards */
+            sight->offsets[sight->count - 1] += tile;
     }
 }
 
@@ -178,7 +174,7 @@ static void check_read(MPI_File file, MPI_Datatype type, int spacing)
 static void check_arithmetic(MPI_File file)
 {
     const Sight *sight = &sights[rank];
-    if (!sight->count || sight->offsets[0] > sight->offsets[sight->count - 1])
+    if (!sight->count || sight->offsets[sight->count - 1] >= tile)
         return;
     MPI_Offset offset;
     OK(MPI_File_get_byte_offset(file, sight->start, &offset));
