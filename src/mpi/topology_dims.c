@@ -1,7 +1,7 @@
 /* MPI_Dims_create: the factors whose largest and smallest are closest.
  *
- * The search tries falling sequences of divisors in lexical order, and keeps only improvements, so
- * among equally close sequences the one with the smallest leading factors wins.
+ * The search tries falling sequences of divisors, and leaves a branch once it cannot match the best
+ * so far. Among equally close sequences, the one whose small factors are greatest wins.
  */
 #include <limits.h>
 #include <stdlib.h>
@@ -59,16 +59,25 @@ static int largest_prime_of(const Search *search, int number)
     return 1;
 }
 
+static void keep_if_better(Search *search)
+{
+    int slot = search->slots - 1, spread = search->trial[0] - search->trial[slot];
+    while (slot && search->trial[slot] == search->best[slot])
+        slot--;
+    if (spread < search->best_spread ||
+        (spread == search->best_spread && search->trial[slot] > search->best[slot])) {
+        search->best_spread = spread;
+        memcpy(search->best, search->trial, sizeof search->best);
+    }
+}
+
 /* Fills the trial from `slot` on with factors of `rest`, none above the one before. */
 static void fill(Search *search, int slot, int rest) /* NOLINT(misc-no-recursion): 31 deep */
 {
     int *trial = search->trial, after = search->slots - slot - 1;
     if (!after) {
         trial[slot] = rest;
-        if (trial[0] - rest < search->best_spread) {
-            search->best_spread = trial[0] - rest;
-            memcpy(search->best, trial, sizeof search->best);
-        }
+        keep_if_better(search);
         return;
     }
     int least = largest_prime_of(search, rest), most = slot ? trial[slot - 1] : rest;
@@ -76,7 +85,7 @@ static void fill(Search *search, int slot, int rest) /* NOLINT(misc-no-recursion
         int factor = trial[slot] = search->divisors[i];
         if (factor < least || rest % factor || power(factor, after + 1) < rest)
             continue;
-        int needed_smallest = trial[0] - search->best_spread + 1;
+        int needed_smallest = trial[0] - search->best_spread;
         if (needed_smallest > 1 && power(needed_smallest, after) > rest / factor)
             return;
         fill(search, slot + 1, rest / factor);

@@ -98,13 +98,20 @@ int mpi_cart_sub(Comm *comm, const int remain_dims[], Comm **newcomm)
     TRY(topology_check_kind(comm, MPI_CART));
     const Topology *grid = comm->topology;
     TRY(check_list(remain_dims, grid->dimensions, "remain_dims"));
-    int origin = comm->rank, size = 1;
+    int origin = comm->rank, size = 1, kept = 0;
     for (int i = 0; i < grid->dimensions; i++) {
         if (remain_dims[i]) {
             origin -= coordinate_of(grid, comm->rank, i) * stride_of(grid, i);
             size *= grid->extents[i];
+            kept++;
         }
     }
+    /* As from MPI_Cart_create, a grid of no dimensions holds rank 0 alone. */
+    uint64_t context = comm_next_context(comm);
+    *newcomm = NULL;
+    if (!kept && comm->rank)
+        return MPI_SUCCESS;
+
     /* Each dimension, from the fastest, repeats the ranks listed so far along its length. */
     int *ranks = allocate_ranks(size), listed = 1;
     ranks[0] = origin;
@@ -114,7 +121,7 @@ int mpi_cart_sub(Comm *comm, const int remain_dims[], Comm **newcomm)
             ranks[listed] = ranks[listed - before] + stride;
     }
     *newcomm = comm_create_child(comm, group_select(comm->group, size, ranks),
-                                 context_derive(comm_next_context(comm), origin));
+                                 context_derive(context, origin));
     attach_grid(*newcomm, grid->dimensions, grid->extents, grid->periodic, remain_dims);
     return MPI_SUCCESS;
 }

@@ -70,6 +70,11 @@ static void check_subgrid(MPI_Comm grid, const int *dims, int mask)
     }
     MPI_Cart_sub(grid, kept, &sub);
     MPI_Comm_split(grid, color, 0, &split);
+    CHECK_EQUAL(sub == MPI_COMM_NULL, !mask && world_rank);
+    if (sub == MPI_COMM_NULL) {
+        MPI_Comm_free(&split);
+        return;
+    }
     MPI_Comm_compare(sub, split, &likeness);
     CHECK_EQUAL(likeness, MPI_CONGRUENT);
     MPI_Cartdim_get(sub, &dimensions);
