@@ -11,8 +11,7 @@ function(dunlin_add_glue target abi)
   endif()
 
   file(GLOB chapters CONFIGURE_DEPENDS ${mpi}/signatures/*.txt)
-  file(GLOB inputs CONFIGURE_DEPENDS ${mpi}/signatures/*.py ${mpi}/abi/*.h* ${mpi}/abi/${abi}/*.h
-       ${mpi}/*.c)
+  file(GLOB inputs CONFIGURE_DEPENDS ${mpi}/signatures/*.py ${mpi}/abi/*.h* ${mpi}/abi/${abi}/*.h)
   file(GLOB objects CONFIGURE_DEPENDS ${mpi}/abi/${abi}/*.c)
   list(TRANSFORM chapters REPLACE ".*/(.*)\\.txt" "${glue}/\\1.c" OUTPUT_VARIABLE entries)
 

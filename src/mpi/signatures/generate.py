@@ -5,7 +5,6 @@ Usage: generate.py ABI HEADER DIRECTORY
 The output only declares things and calls the helpers of mpi/entry.h, which hold the logic.
 """
 
-import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -210,12 +209,6 @@ def entries_file(rows: list[Row]) -> str:
     return "\n".join([NOTICE, '#include "mpi/bodies.h"', '#include "mpi/entry.h"\n', *entries])
 
 
-def defined_names() -> set[str]:
-    """The words on unindented lines of the sources, which include every body that exists."""
-    text = "".join(path.read_text() for path in SOURCES.glob("*.c"))
-    return set(re.findall(r"\w+", " ".join(re.findall(r"^\w.*", text, re.MULTILINE))))
-
-
 def write_if_changed(path: Path, text: str) -> None:
     if not path.exists() or path.read_text() != text:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -227,9 +220,7 @@ def main(abi: str, header: str, directory: str) -> None:
     rows = [row for chapter in table.values() for row in chapter]
     write_if_changed(Path(header), public_header(abi, rows))
     write_if_changed(Path(directory, "mpi/bodies.h"), bodies_header(rows))
-    defined = defined_names()
     for name, chapter in table.items():
-        chapter = [row for row in chapter if row.body in defined]
         write_if_changed(Path(directory, f"{name}.c"), entries_file(chapter))
 
 
