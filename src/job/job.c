@@ -95,12 +95,10 @@ static void read_mapping(const char *value)
     }
 }
 
-/* mpiexec ties the ranks' process group to its life. A rank that `timeout` or `setsid` has moved
- * to another group ties itself. */
+/* mpiexec ties the ranks' process group to its life, but `timeout` or `setsid` may have moved this
+ * one to another group. */
 static void hang_on_lifeline(const char *answer)
 {
-    if (getpgrp() == wire_number(answer, "group", -1))
-        return;
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", job.launcher,
              wire_number(answer, "lifeline", -1));
@@ -116,7 +114,7 @@ static void learn_from_mpiexec(const char *answer)
     read_mapping(require_field(answer, "mapping"));
     job.program = wire_number(answer, "appnum", 0);
     job.crowded = wire_number(answer, "crowded", 0);
-    job.universe = wire_number(answer, "universe", job.size);
+    job.universe = wire_number(answer, "universe", 0);
     job.parent_port = wire_decode_text(answer, "parent", NULL);
     hang_on_lifeline(answer);
 }
@@ -145,7 +143,6 @@ static void learn_from_other_launcher(void)
         job.program = 0;
     read_mapping(get("PMI_process_mapping"));
     job.crowded = job.local_size > cores_usable(job.launcher);
-    job.universe = job.size;
 }
 
 static bool has_type(int descriptor, mode_t type)

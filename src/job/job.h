@@ -12,7 +12,7 @@ typedef struct {
     int program;                /* which part of `mpiexec a : b` this is, from 0 */
     uint64_t id;                /* the same on all ranks, and different for every job */
     bool crowded;               /* this host's ranks outnumber the cores that they may use */
-    int universe;               /* how many ranks there is room for, those to spawn included */
+    int universe;               /* how many ranks could run at once, or 0 if that is unknown */
     const char *parent_port;    /* where the ranks that spawned this job wait for it, or NULL */
     pid_t launcher;             /* the process that started this host's ranks, or 0 */
 } Job;

@@ -264,7 +264,7 @@ static const int *job_attribute(int keyval)
     case MPI_WTIME_IS_GLOBAL:
         return &no;
     case MPI_UNIVERSE_SIZE:
-        return &job_join()->universe;
+        return job_join()->universe > job_join()->size ? &job_join()->universe : NULL;
     default:
         return NULL;
     }

@@ -17,6 +17,8 @@
 #include "mpi/name.h"
 #include "mpi/runtime.h"
 
+enum { DEFAULT_TIMEOUT_SECONDS = 120 };
+
 /* Retained until it is seen to have been freed. */
 static Comm *comm_parent;
 
@@ -46,7 +48,7 @@ static int connect_as_root(const char *port_name, MPI_Info handle, Comm *comm, A
 {
     Info *info;
     TRY(dynamic_resolve_info(handle, &info));
-    int64_t seconds = info_get_number(info, "timeout", 0);
+    int64_t seconds = info_get_number(info, "timeout", DEFAULT_TIMEOUT_SECONDS);
     int64_t timeout = seconds > 0 && seconds < INT_MAX ? seconds * SECOND : 0;
     return port_connect(port_name, comm->group, timeout, server);
 }

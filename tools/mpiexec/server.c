@@ -33,9 +33,9 @@ static void serve_init(Rank *rank, const char *request)
     rank->stage = RANK_JOINED;
     wire_send(&rank->wire,
               "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d dunlin=1 kvsname=%s "
-              "appnum=%d mapping=%s crowded=%d group=%d lifeline=%d universe=%d%s%s",
+              "appnum=%d mapping=%s crowded=%d lifeline=%d universe=%d%s%s",
               wire_number(request, "pmi_version", 1) == 1 ? 0 : -1, world->name, rank->program,
-              mapping, world->is_crowded, world->group, world->lifeline[0], world->universe,
+              mapping, world->is_crowded, world->lifeline[0], world->universe,
               world->parent_port ? " parent=" : "", world->parent_port ? world->parent_port : "");
 }
 
@@ -121,7 +121,7 @@ static bool serve_question(Rank *rank, const char *request)
     else if (wire_field_is(request, "cmd", "get_appnum"))
         wire_send(wire, "cmd=appnum rc=0 appnum=%d", rank->program);
     else if (wire_field_is(request, "cmd", "get_universe_size"))
-        wire_send(wire, "cmd=universe_size rc=0 size=%d", rank->world->universe);
+        wire_send(wire, "cmd=universe_size rc=0 size=-1");
     else
         return false;
     return true;

@@ -189,9 +189,8 @@ static World *start_ranks(const Options *options, Executable *executables,
     int running = 0;
     LIST_FOR_EACH (node, &worlds)
         running += WORLD_OF(node)->running;
-    int cores = cores_usable(0);
-    world->is_crowded = running > cores;
-    world->universe = running > cores ? running : cores;
+    world->universe = cores_usable(0);
+    world->is_crowded = running > world->universe;
     return world;
 }
 
