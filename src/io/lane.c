@@ -3,10 +3,8 @@
  */
 #include "io/lane.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "base/lock.h"
+#include "base/thread.h"
 
 void lane_init(Lane *lane, Endpoint *endpoint)
 {
@@ -35,18 +33,7 @@ void lane_add(Lane *lane, Chore *chore)
     if (lane->busy)
         return;
     lane->busy = true;
-
-    /* The program's signals belong to the program's threads. */
-    sigset_t all, usual;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &usual);
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, work, lane);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
-    if (error)
-        work(lane);
-    else
-        pthread_detach(thread);
+    pthread_detach(thread_start(work, lane));
 }
 
 void lane_drain(Lane *lane)

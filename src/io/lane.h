@@ -19,8 +19,6 @@ typedef struct {
 } Lane;
 
 void lane_init(Lane *lane, Endpoint *endpoint);
-
-/* If no thread can be started, the chore is done before this returns. */
 void lane_add(Lane *lane, Chore *chore);
 
 /* Waits until every chore is done. The lane may then be freed. */

@@ -163,7 +163,6 @@ static int open_storage(File *file, unsigned permissions)
 /* Collective. Returns a value of errno. */
 static int close_storage(File *file)
 {
-    io_leave(&file->io);
     int error = any_error(file->comm, UNLOCKED(storage_close(&file->io.storage)));
     if (!(file->mode & MPI_MODE_DELETE_ON_CLOSE))
         return error;
@@ -207,6 +206,7 @@ static void destroy_file(Object *object)
     File *file = (File *)object;
     errhandler_release(object);
     file_view_release(file);
+    io_leave(&file->io);
     comm_release(file->comm);
     free(file->name);
     free(file->path);
@@ -237,6 +237,8 @@ int mpi_file_open(Comm *comm, const char *filename, int amode, Info *info, File 
 int mpi_file_close(File **fh)
 {
     File *file = *fh;
+    if (!file->mode)
+        return fail(MPI_ERR_FILE, "'%s' is closed already", file->name);
     file_settle(file);
     /* The file is closed whatever fails, so that no rank is left waiting for this one. */
     int unfinished = file->split ? request_wait(&file->split, MPI_STATUS_IGNORE) : MPI_SUCCESS;

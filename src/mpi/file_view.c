@@ -89,14 +89,6 @@ static int examine(const File *file, Proposal *proposal, const char *datarep)
     return check_order(file, "filetype", proposal->stored_filetype, proposal->displacement);
 }
 
-static int64_t digest_of(const char *text)
-{
-    uint64_t digest = 0;
-    while (*text)
-        digest = hash_combine(digest, (unsigned char)*text++);
-    return (int64_t)digest;
-}
-
 /* Where a position lies in the file. */
 static int offset_of(const File *file, uint64_t position, MPI_Offset *offset)
 {
@@ -114,7 +106,7 @@ static int offset_of(const File *file, uint64_t position, MPI_Offset *offset)
 
 static int change_view(File *file, Proposal *proposal, const char *datarep)
 {
-    TRY(file_agree(file->comm, examine(file, proposal, datarep), digest_of(datarep),
+    TRY(file_agree(file->comm, examine(file, proposal, datarep), (int64_t)hash_text(0, datarep),
                    "the data representation"));
     uint64_t shared = file_shared_reset(file, 0);
     if (proposal->displacement == MPI_DISPLACEMENT_CURRENT)

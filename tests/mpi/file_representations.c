@@ -88,7 +88,8 @@ static void test_own(void)
     set_comb_view(file, 1000, MPI_INT, "three");
     int count = rank == size - 1 ? 3000000 : 1500;
     int *values = malloc((size_t)count * sizeof *values);
-    CHECK(values);
+    if (!values)
+        abort();
     for (int i = 0; i < count; i++)
         values[i] = i + rank;
     MPI_Status status;

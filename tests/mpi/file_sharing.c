@@ -60,7 +60,7 @@ static void test_ordered(void)
 {
     OK(MPI_File_set_view(file, 4, MPI_INT, MPI_INT, "native", MPI_INFO_NULL));
     CHECK_EQUAL(shared_position(), 0);
-    int own[RANKS_MAX], seen[RANKS_MAX * RANKS_MAX], total = size * (size - 1) / 2;
+    int own[RANKS_MAX] = {0}, seen[RANKS_MAX * RANKS_MAX], total = size * (size - 1) / 2;
     for (int i = 0; i < rank; i++)
         own[i] = rank * (rank - 1) / 2 + i;
     OK(MPI_File_write_ordered(file, own, rank, MPI_INT, MPI_STATUS_IGNORE));
