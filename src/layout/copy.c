@@ -11,10 +11,12 @@
 
 enum {
     WIDEST_MOVE = 64,
-    RECORD_FIELDS = 16,     /* an element of so few runs is copied a field at a time, */
-    RECORD_BATCH = 32,      /* over as many elements as stay in the nearest cache */
-    SHUFFLED_ROW = 64,      /* runs in a row that repay the start of a shuffle */
-    BOUNCE_BYTES = 8 << 10, /* between two layouts */
+    RECORD_FIELDS = 16,  /* an element of so few runs is copied a field at a time, */
+    RECORD_BATCH = 32,   /* over as many elements as stay in the nearest cache */
+    SHUFFLED_ROW = 64,   /* runs in a row that repay the start of a shuffle */
+    LONG_COPY = 2 << 10, /* from about here, memcpy writes lines without reading them */
+    BOUNCE_BYTES = 8 << 10,
+    PREFETCH_BYTES = 16 << 10,
 };
 
 /* A width of 0 means any length. Else the length is the width, or with `twice` up to double it. */
@@ -289,16 +291,38 @@ static void copy_range(Range *range, Direction direction) // NOLINT(misc-no-recu
     }
 }
 
+static void copy_stream(const Layout *layout, const void *base, uint64_t offset, const void *packed,
+                        uint64_t length, Direction direction)
+{
+    copy_range(&(Range){layout, (char *)base, (char *)packed, offset, length}, direction);
+}
+
+/* The packed side is usually a link's, and its lines are in the reader's cache. Small stores would
+ * fetch those one by one, only to overwrite them; one long memcpy from a bounce buffer does not. */
 NOINLINE void layout_pack(const Layout *layout, const void *base, uint64_t offset, void *packed,
                           uint64_t length)
 {
-    copy_range(&(Range){layout, (char *)base, packed, offset, length}, PACKING);
+    _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
+    char *to = packed;
+    while (length >= LONG_COPY && layout->size / layout->runs < 2 * LONG_COPY) {
+        uint64_t bytes = smaller(BOUNCE_BYTES, length);
+        copy_stream(layout, base, offset, bounce, bytes, PACKING);
+        __asm__("" : "+r"(bytes)); /* or the compiler, knowing a bound, inlines a slower copy */
+        memcpy(to, bounce, bytes);
+        to += bytes;
+        offset += bytes;
+        length -= bytes;
+    }
+    copy_stream(layout, base, offset, to, length, PACKING);
 }
 
+/* Likewise the lines are in the writer's cache, and are best asked for all at once. */
 NOINLINE void layout_unpack(const Layout *layout, void *base, uint64_t offset, const void *packed,
                             uint64_t length)
 {
-    copy_range(&(Range){layout, base, (char *)packed, offset, length}, UNPACKING);
+    for (uint64_t line = 0; line < smaller(length, PREFETCH_BYTES); line += CACHE_LINE)
+        __builtin_prefetch((const char *)packed + line);
+    copy_stream(layout, base, offset, packed, length, UNPACKING);
 }
 
 static NOINLINE void copy_between_layouts(Buffer to, Buffer from, uint64_t length)
@@ -306,8 +330,8 @@ static NOINLINE void copy_between_layouts(Buffer to, Buffer from, uint64_t lengt
     _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
     for (uint64_t offset = 0; offset < length; offset += BOUNCE_BYTES) {
         uint64_t bytes = smaller(BOUNCE_BYTES, length - offset);
-        layout_pack(from.layout, from.base, offset, bounce, bytes);
-        layout_unpack(to.layout, to.base, offset, bounce, bytes);
+        copy_stream(from.layout, from.base, offset, bounce, bytes, PACKING);
+        copy_stream(to.layout, to.base, offset, bounce, bytes, UNPACKING);
     }
 }
 
@@ -315,10 +339,12 @@ void buffer_copy(Buffer to, Buffer from, uint64_t length)
 {
     if (to.base == from.base && to.layout == from.layout)
         return;
-    if (!to.layout)
-        buffer_read(from, 0, to.base, length);
+    if (!to.layout && !from.layout)
+        copy_bytes(to.base, from.base, length);
+    else if (!to.layout)
+        copy_stream(from.layout, from.base, 0, to.base, length, PACKING);
     else if (!from.layout)
-        buffer_write(to, 0, from.base, length);
+        copy_stream(to.layout, to.base, 0, from.base, length, UNPACKING);
     else
         copy_between_layouts(to, from, length);
 }

@@ -45,7 +45,7 @@ int mpi_pack(const void *inbuf, MPI_Count incount, Datatype *datatype, void *out
     void *packed;
     TRY(datatype_buffer(datatype, inbuf, incount, &data));
     TRY(take_packed(outbuf, outsize, position, data.length, &packed));
-    buffer_read(data, 0, packed, data.length);
+    buffer_copy(buffer_of_bytes(packed, data.length), data, data.length);
     return MPI_SUCCESS;
 }
 
@@ -57,7 +57,7 @@ int mpi_unpack(const void *inbuf, MPI_Count insize, MPI_Count *position, void *o
     void *packed;
     TRY(datatype_buffer(datatype, outbuf, outcount, &data));
     TRY(take_packed(inbuf, insize, position, data.length, &packed));
-    buffer_write(data, 0, packed, data.length);
+    buffer_copy(data, buffer_of_bytes(packed, data.length), data.length);
     return MPI_SUCCESS;
 }
 
