@@ -49,7 +49,7 @@ static void grow_live(void)
 {
     Comm **old = live.buckets;
     size_t old_capacity = live.capacity;
-    live.capacity = old ? 2 * old_capacity : 16;
+    live.capacity = old_capacity ? 2 * old_capacity : 16;
     live.buckets = allocate_zeroed(live.capacity, sizeof(Comm *));
     for (size_t i = 0; i < old_capacity; i++) {
         for (Comm *comm = old[i], *next; comm; comm = next) {
