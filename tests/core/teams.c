@@ -154,8 +154,6 @@ int main(void)
         exercise(make_team_with_area(true));
         bound_areas();
     }
-    core_flush(endpoint);
-    job_fence();
     core_close(endpoint);
     job_leave();
     lock_leave();
