@@ -134,12 +134,10 @@ static bool all_have_landed(Plan *plan)
     return true;
 }
 
-__attribute__((weak)) bool core_is_helping(const Endpoint *endpoint);
-
 /* A program's function runs only on the program's threads. */
 static bool may_reduce(const Plan *plan)
 {
-    return !plan->collective.reducer || plan->reducer.kernel || !core_is_helping ||
+    return !plan->collective.reducer || plan->reducer.kernel ||
            !core_is_helping(plan->team->endpoint);
 }
 
