@@ -107,6 +107,12 @@ enum { ERRAND_MISSED = -1 };
  * ORDER_CONFIRM. Returns about how many nanoseconds that took, or else that it never will. */
 int64_t errand_run(Window *window, Target *target, const Access *access, int64_t patience);
 
+static inline bool errand_was_found_late(const Window *window, uint64_t number)
+{
+    /* Relaxed: it is a hint. */
+    return atomic_load_explicit(&window->desk->errand_found_late, memory_order_relaxed) == number;
+}
+
 bool errand_claim(Desk *origin, uint64_t number);
 void errand_take_reply(Window *window, const void *data, uint64_t length);
 

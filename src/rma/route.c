@@ -7,17 +7,24 @@
 #include "rma/route.h"
 
 #include "base/clock.h"
+#include "layout/layout.h"
 
 /* In nanoseconds; a rest is counted in the time that the kernel spends copying. */
-enum { PATIENCE = 2 * MICROSECOND, REST_MIN = 16 * MICROSECOND, REST_MAX = MILLISECOND };
+enum { PATIENCE_MIN = 2 * MICROSECOND, PATIENCE_MAX = 200 * MICROSECOND };
+enum { REST_MIN = 16 * MICROSECOND, REST_MAX = MILLISECOND };
 
 /* The first few errands find the target's caches cold. */
 enum { SLOW_ERRANDS_TO_REST = 8 };
 
+/* Pieces shorter than this cost the kernel far more to find than to copy. */
+enum { SCATTERED_BELOW = 1024 };
+
 enum { KERNEL_BYTES_A_NANOSECOND = 8, CALIBRATIONS = 4 };
 
-/* The cost of a call varies severalfold with the machine and its kernel, so it is measured. */
-static int64_t kernel_time(const Window *window, const Target *target, uint64_t length)
+/* Each piece costs about as much as a call. That varies severalfold between machines, so it is
+ * measured. */
+static int64_t kernel_time(const Window *window, const Target *target, uint64_t length,
+                           uint64_t pieces)
 {
     static int64_t call_time;
     for (int calls = call_time ? 0 : CALIBRATIONS; calls; calls--) {
@@ -29,11 +36,12 @@ static int64_t kernel_time(const Window *window, const Target *target, uint64_t 
         if (!call_time || time < call_time)
             call_time = time;
     }
-    return call_time + (int64_t)(length / KERNEL_BYTES_A_NANOSECOND);
+    return call_time * (int64_t)pieces + (int64_t)(length / KERNEL_BYTES_A_NANOSECOND);
 }
 
-static void begin_rest(Habit *habit)
+static void begin_rest(Habit *habit, uint64_t missed)
 {
+    habit->missed = missed;
     habit->rest = habit->last_rest ? 2 * habit->last_rest : REST_MIN;
     if (habit->rest > REST_MAX)
         habit->rest = REST_MAX;
@@ -41,42 +49,60 @@ static void begin_rest(Habit *habit)
     habit->slow_errands = 0;
 }
 
-/* Returns whether the target ran it. */
+/* Returns whether the target ran it. `alone` is what the kernel would take instead. */
 static bool try_errand(Window *window, Target *target, const Access *access, int64_t alone)
 {
     Habit *habit = &target->habit;
-    if (habit->rest > 0) {
+    /* A target that was only asleep has been woken by the errand it missed, and gets one more. */
+    bool resting = habit->rest > 0;
+    if (resting && !(habit->missed && errand_was_found_late(window, habit->missed))) {
         habit->rest -= alone;
         return false;
     }
-    int64_t time = errand_run(window, target, access, PATIENCE + alone / 8);
-    if (time != ERRAND_MISSED && time <= alone)
+    int64_t patience = PATIENCE_MIN + alone / 8;
+    int64_t time =
+        errand_run(window, target, access, patience < PATIENCE_MAX ? patience : PATIENCE_MAX);
+    if (time == ERRAND_MISSED) {
+        begin_rest(habit, resting ? 0 : window->errands_ended);
+        return false;
+    }
+    habit->rest = 0;
+    if (time <= alone)
         *habit = (Habit){0};
-    else if (time == ERRAND_MISSED || ++habit->slow_errands == SLOW_ERRANDS_TO_REST)
-        begin_rest(habit);
-    return time != ERRAND_MISSED;
+    else if (++habit->slow_errands == SLOW_ERRANDS_TO_REST)
+        begin_rest(habit, 0);
+    return true;
 }
 
-/* The target will come to end an active epoch, so small orders can pile up for it unanswered. */
-static bool can_wait_for_target(const Window *window, const Target *target, const Access *access)
+/* At most: pieces that touch are counted apart. */
+static uint64_t count_pieces(Buffer place)
 {
-    bool origin_waits_anyway = window->epoch == EPOCH_FENCE;
-    return (origin_waits_anyway || (window->epoch == EPOCH_STARTED && !access->incoming.length)) &&
-           orders_have_room(window, target);
+    return place.layout ? ((place.length - 1) / place.layout->size + 1) * place.layout->runs : 1;
+}
+
+/* The target will come to end an active epoch, and the origin need not wait for it before then. */
+static bool target_is_due(const Window *window, const Access *access)
+{
+    return window->epoch == EPOCH_FENCE ||
+           (window->epoch == EPOCH_STARTED && !access->incoming.length);
 }
 
 Route route_choose(Window *window, Target *target, const Access *access)
 {
     if (!target->desk || !core_can_access(window->plan.endpoint, target->peer))
         return ROUTE_MESSAGES;
-    Buffer place = access->place;
-    bool small = place.length <= ORDER_DATA_MAX;
-    if (small ? can_wait_for_target(window, target, access) : target_is_busy(target))
+    uint64_t length = access->place.length, pieces = count_pieces(access->place);
+    bool small = length <= ORDER_DATA_MAX,
+         scattered = pieces > 1 && length / pieces < SCATTERED_BELOW;
+    if (target_is_due(window, access) && (scattered || (small && orders_have_room(window, target))))
         return ROUTE_MESSAGES;
-    /* An update takes the kernel two calls. */
-    int64_t alone = kernel_time(window, target, place.length) << (access->kind == ORDER_UPDATE);
-    if (small && !place.layout)
+    bool is_errand = small && !access->place.layout;
+    if (!is_errand && target_is_busy(target))
+        return ROUTE_MESSAGES;
+    /* An update takes the kernel two passes. */
+    int64_t alone = kernel_time(window, target, length, pieces) << (access->kind == ORDER_UPDATE);
+    if (is_errand)
         return try_errand(window, target, access, alone) ? ROUTE_DONE : ROUTE_KERNEL;
-    return try_errand(window, target, &(Access){.kind = ORDER_CONFIRM}, alone) ? ROUTE_MESSAGES
-                                                                               : ROUTE_KERNEL;
+    static const Access empty = {.kind = ORDER_CONFIRM};
+    return try_errand(window, target, &empty, alone) ? ROUTE_MESSAGES : ROUTE_KERNEL;
 }

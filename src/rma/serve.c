@@ -164,8 +164,14 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
  */
 static bool accept_errand(const Window *window, const Order *order)
 {
-    return !core_is_helping(window->plan.endpoint) &&
-           errand_claim(&window->board[order->errand_seat - 1], order->ticket);
+    if (core_is_helping(window->plan.endpoint))
+        return false;
+    Desk *origin = &window->board[order->errand_seat - 1];
+    if (errand_claim(origin, order->ticket))
+        return true;
+    /* Relaxed: it is a hint. */
+    atomic_store_explicit(&origin->errand_found_late, order->ticket, memory_order_relaxed);
+    return false;
 }
 
 static void serve_order(Window *window, int peer, Tag header, const Order *order, size_t size)

@@ -27,6 +27,7 @@ struct Desk {
     /* 1 + the seat of the desk whose memory this rank is changing by a CPU atomic, or 0. */
     _Alignas(CACHE_PAIR) atomic_int updating;
     _Alignas(CACHE_PAIR) _Atomic uint64_t errands_settled;
+    _Atomic uint64_t errand_found_late; /* by its target, which is therefore in the library */
     _Alignas(CACHE_PAIR) Segment segment;
     void *address; /* of this desk, in its owner */
     HeapName name; /* of the segment, if it is shareable */
@@ -38,6 +39,7 @@ typedef enum { HOLD_NONE, HOLD_UNCHECKED, HOLD_SHARED, HOLD_EXCLUSIVE } Hold;
 /* How a neighbour has lately dealt with errands; see route.c. */
 typedef struct {
     int64_t rest, last_rest;
+    uint64_t missed; /* the errand that began the rest, if its late finding is to end it */
     int slow_errands;
 } Habit;
 
