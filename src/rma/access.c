@@ -1,5 +1,5 @@
 /* Put, get and update: check the epoch and the bounds, then take the shortest path to the bytes. */
-#include "layout/layout.h"
+#include "rma/bounds.h"
 #include "rma/route.h"
 
 /* The kernel moves at most 2 GiB in a call. */
@@ -48,42 +48,6 @@ bool window_try_update(Window *window, int rank, int64_t displacement, Update up
            update_try_word(window, window->targets[rank], update, place, length, operand, old);
 }
 
-typedef struct {
-    uint64_t start, length;
-} Span;
-
-static bool span_of(Buffer place, Span *span)
-{
-    int64_t low = 0, high = (int64_t)place.length, start;
-    if (place.layout &&
-        !layout_span(place.layout, (place.length - 1) / place.layout->size + 1, &low, &high))
-        return false;
-    if (__builtin_add_overflow((intptr_t)place.base, low, &start))
-        return false;
-    *span = (Span){(uint64_t)start, (uint64_t)high - (uint64_t)low};
-    return true;
-}
-
-/* The gaps between pieces need not be attached. */
-static bool is_attached(Target *target, Buffer place, Span span)
-{
-    if (regions_cover(target, span.start, span.length))
-        return true;
-    LayoutCursor cursor = layout_cursor(place.layout, 0, place.length);
-    for (LayoutPiece piece; layout_next(&cursor, &piece);)
-        if (!regions_cover(target, (uintptr_t)place.base + (uintptr_t)piece.displacement,
-                           piece.length))
-            return false;
-    return true;
-}
-
-static bool is_inside(const Window *window, Target *target, Buffer place, Span span)
-{
-    if (window->plan.flavour != WINDOW_DYNAMIC)
-        return segment_holds(&target->segment, span.start, span.length);
-    return !target->desk || is_attached(target, place, span);
-}
-
 /* Whether the span is mapped here, and if so what to add to an offset in it. */
 static bool is_mapped(const Window *window, Target *target, Span span, uintptr_t *distance)
 {
@@ -98,24 +62,24 @@ static bool is_mapped(const Window *window, Target *target, Span span, uintptr_t
 }
 
 static bool move_stretch(Window *window, const Target *target, const Access *access,
-                         const Pieces *pieces, uint64_t offset)
+                         const Stretch *stretch)
 {
     Buffer outgoing = access->outgoing, incoming = access->incoming;
-    uint64_t share = operand_share(outgoing, offset, pieces->length, access->place.length);
+    uint64_t offset = stretch->offset, share = outgoing_share(access, offset, stretch->length);
     void *out = outgoing.layout ? packed_outgoing : buffer_moved(outgoing, offset).base;
     void *in = incoming.layout ? packed_incoming : buffer_moved(incoming, offset).base;
     if (outgoing.layout && share)
         buffer_read(outgoing, offset, out, share);
     bool reached;
     if (access->kind == ORDER_PUT)
-        reached = pieces_write(pieces, out);
+        reached = stretch_write(stretch, out);
     else if (access->kind == ORDER_GET)
-        reached = pieces_read(pieces, in);
+        reached = stretch_read(stretch, in);
     else
-        reached = update_pieces(window, target, access->update, pieces, out, share,
-                                incoming.length ? in : NULL);
+        reached = update_stretch(window, target, access->update, stretch, out, share,
+                                 incoming.length ? in : NULL);
     if (reached && incoming.layout)
-        buffer_write(incoming, offset, in, pieces->length);
+        buffer_write(incoming, offset, in, stretch->length);
     return reached;
 }
 
@@ -133,13 +97,11 @@ static RmaResult move_alone(Window *window, const Target *target, const Access *
             buffer_copy(access->incoming, place, place.length);
         return RMA_OK;
     }
-    struct iovec list[PIECES_MAX];
-    Pieces pieces = {.endpoint = window->plan.endpoint, .peer = peer, .list = list};
     bool staged = update || access->outgoing.layout || access->incoming.layout;
-    for (uint64_t offset = 0; offset < place.length; offset += pieces.length) {
-        pieces_list(&pieces, place, offset, staged ? UPDATE_MAX : COPY_MAX,
-                    update ? element_sizes[access->update.element] : 1);
-        if (!move_stretch(window, target, access, &pieces, offset))
+    Stretch stretch = {.place = place, .peer = peer, .endpoint = window->plan.endpoint};
+    for (; stretch.offset < place.length; stretch.offset += stretch.length) {
+        stretch.length = next_length(access, stretch.offset, staged ? UPDATE_MAX : COPY_MAX);
+        if (!move_stretch(window, target, access, &stretch))
             return RMA_BAD_ADDRESS;
     }
     return RMA_OK;
@@ -157,7 +119,8 @@ static NOINLINE RmaResult access_site(Window *window, const Site *site, Access *
         return RMA_OUTSIDE_WINDOW;
     access->place = (Buffer){(void *)(intptr_t)offset, site->shape.layout, site->shape.length};
     Span span;
-    if (!span_of(access->place, &span) || !is_inside(window, target, access->place, span))
+    if (!bounds_check(window, target,
+                      &(Stretch){.place = access->place, .length = access->place.length}, &span))
         return RMA_OUTSIDE_WINDOW;
 
     /* One origin's updates apply in order, so no shortcut may overtake a message. */

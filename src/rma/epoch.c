@@ -72,7 +72,7 @@ RmaResult window_post(Window *window, const int *ranks, int count)
     window->exposed = true;
     window->completions_due += count;
     for (int index = 0; index < count; index++)
-        order_signal(window, ranks[index], ORDER_POST, (uint64_t)window->plan.rank, NULL);
+        order_signal(window, ranks[index], ORDER_POST, 0, NULL);
     return RMA_OK;
 }
 

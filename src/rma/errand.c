@@ -36,15 +36,7 @@ int64_t errand_run(Window *window, Target *target, const Access *access, int64_t
         return ERRAND_MISSED;
     window->errand = access;
     uint64_t number = window->errands_ended + 1;
-    Order order = {.ticket = number,
-                   .length = (uint16_t)access->place.length,
-                   .wants_data = access->incoming.length != 0,
-                   .errand_seat = (uint16_t)(window->desk - window->board + 1),
-                   .update = access->update};
-    core_send_active(endpoint, target->peer, ACTIVE_WINDOW,
-                     order_header(window, access->kind, (uintptr_t)access->place.base),
-                     buffer_of_bytes(&order, sizeof order), access->outgoing, 0,
-                     access->outgoing.length);
+    order_stretch(window, target, access, 0, access->place.length, number, true);
     int64_t start = clock_now(), waited = 0;
     for (; waited < patience; waited = clock_now() - start)
         for (int poll = 0; poll < POLLS_A_LOOK_AT_CLOCK; poll++) {

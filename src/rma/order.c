@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/fatal.h"
+#include "layout/layout.h"
 
 /* Bounds the memory that replies can take up at targets, and transfers here. */
 enum { REPLIES_DUE_MAX = 256 };
@@ -117,11 +118,39 @@ bool orders_have_room(const Window *window, const Target *target)
            !core_is_backlogged(window->plan.endpoint, target->peer);
 }
 
-static void send_bare(const Window *window, int peer, OrderKind kind, uint64_t word,
-                      const void *order, uint64_t length)
+static void send_order(const Window *window, int peer, OrderKind kind, uint64_t word, Order *order,
+                       Buffer data, uint64_t offset, uint64_t length)
 {
+    order->origin = window->plan.rank;
     core_send_active(window->plan.endpoint, peer, ACTIVE_WINDOW, order_header(window, kind, word),
-                     buffer_of_bytes(order, length), (Buffer){0}, 0, 0);
+                     buffer_of_bytes(order, sizeof *order), data, offset, length);
+}
+
+static void send_bare(const Window *window, int peer, OrderKind kind, uint64_t word, Order *order)
+{
+    send_order(window, peer, kind, word, order, (Buffer){0}, 0, 0);
+}
+
+/* Makes a layout the target's shape, and returns whether there is one. It does not wait, so no
+ * other thread can change the shape before the caller's order has followed. */
+static bool send_shape(const Window *window, Target *target, Layout *layout)
+{
+    if (!layout || layout == target->shape_sent)
+        return layout;
+    uint64_t length;
+    char *text = layout_encode(layout, &length);
+    if (!text)
+        fatal("out of memory to describe a datatype to a window's target");
+    for (uint64_t offset = 0; offset < length; offset += ORDER_DATA_MAX)
+        send_order(window, target->peer, ORDER_SHAPE, length, &(Order){.offset = offset},
+                   buffer_of_bytes(text, length), offset,
+                   length - offset < ORDER_DATA_MAX ? length - offset : ORDER_DATA_MAX);
+    free(text);
+    layout_retain(layout);
+    if (target->shape_sent)
+        layout_release(target->shape_sent);
+    target->shape_sent = layout;
+    return true;
 }
 
 static Transfer *order_bulk(Window *window, Target *target, const Access *access)
@@ -133,13 +162,13 @@ static Transfer *order_bulk(Window *window, Target *target, const Access *access
     Transfer *transfer = transfer_begin(window, target, put ? access->outgoing : access->incoming);
     Operation *bulk = &transfer->bulk;
     Tag tag = bulk_tag(window, kind);
-    ListedOrder listed;
-    listed.order = (Order){.ticket = put ? transfer_expect(transfer) : 0, .piece_count = 1};
-    listed.pieces[0] = (struct iovec){access->place.base, access->place.length};
+    Order order = {.ticket = put ? transfer_expect(transfer) : 0,
+                   .is_shaped = send_shape(window, target, access->place.layout),
+                   .offset = access->place.length};
     if (!put)
         core_receive(endpoint, bulk, (Pattern){tag, EXACT_MASK, target->peer}, transfer->buffer,
                      CORE_UNATTENDED);
-    send_bare(window, target->peer, kind, 0, &listed, sizeof(Order) + sizeof(struct iovec));
+    send_bare(window, target->peer, kind, (uintptr_t)access->place.base, &order);
     if (put)
         core_send(endpoint, bulk, target->peer, tag, transfer->buffer, CORE_UNATTENDED);
     if (!operation_has_ended(bulk)) {
@@ -149,38 +178,32 @@ static Transfer *order_bulk(Window *window, Target *target, const Access *access
     return transfer_count_event(transfer);
 }
 
-/* Sends the order for as much as fits from `offset` on, and returns that length. */
-static uint64_t order_stretch(Window *window, Target *target, const Access *access, uint64_t offset,
-                              uint64_t ticket)
+void order_stretch(Window *window, Target *target, const Access *access, uint64_t offset,
+                   uint64_t length, uint64_t ticket, bool is_errand)
 {
-    ListedOrder listed;
-    Pieces pieces = {.list = listed.pieces};
-    pieces_list(&pieces, access->place, offset, ORDER_DATA_MAX,
-                access->kind == ORDER_UPDATE ? element_sizes[access->update.element] : 1);
-    uint16_t count = pieces.count > 1 ? (uint16_t)pieces.count : 0;
-    listed.order = (Order){.ticket = ticket,
-                           .length = (uint16_t)pieces.length,
-                           .wants_data = ticket != 0,
-                           .piece_count = count,
-                           .update = access->update};
-    core_send_active(window->plan.endpoint, target->peer, ACTIVE_WINDOW,
-                     order_header(window, access->kind, (uintptr_t)listed.pieces[0].iov_base),
-                     buffer_of_bytes(&listed, sizeof(Order) + count * sizeof(struct iovec)),
-                     access->outgoing, offset,
-                     operand_share(access->outgoing, offset, pieces.length, access->place.length));
-    return pieces.length;
+    bool is_shaped = send_shape(window, target, access->place.layout);
+    Order order = {.ticket = ticket,
+                   .is_shaped = is_shaped,
+                   .is_errand = is_errand,
+                   .wants_data = access->incoming.length != 0,
+                   .length = (uint16_t)length,
+                   .update = access->update,
+                   .offset = offset};
+    send_order(window, target->peer, access->kind, (uintptr_t)access->place.base, &order,
+               access->outgoing, offset, outgoing_share(access, offset, length));
 }
 
 Transfer *order_access(Window *window, Target *target, const Access *access)
 {
-    if (access->kind != ORDER_UPDATE && !access->place.layout && access->place.length >= BULK_MIN)
+    if (access->kind != ORDER_UPDATE && access->place.length >= BULK_MIN)
         return order_bulk(window, target, access);
     Transfer *transfer =
         access->incoming.length ? transfer_begin(window, target, access->incoming) : NULL;
-    for (uint64_t offset = 0; offset < access->place.length;) {
+    for (uint64_t offset = 0, length; offset < access->place.length; offset += length) {
         CORE_WAIT_UNTIL(window->plan.endpoint, orders_have_room(window, target));
         uint64_t ticket = transfer ? transfer_expect(transfer) : 0;
-        offset += order_stretch(window, target, access, offset, ticket);
+        length = next_length(access, offset, ORDER_DATA_MAX);
+        order_stretch(window, target, access, offset, length, ticket, false);
     }
     if (transfer)
         return transfer_count_event(transfer);
@@ -193,7 +216,7 @@ void order_signal(Window *window, int rank, OrderKind kind, uint64_t argument, i
     if (answers_due)
         ++*answers_due;
     Order order = {.ticket = (uintptr_t)answers_due};
-    send_bare(window, window_peer(window, rank), kind, argument, &order, sizeof order);
+    send_bare(window, window_peer(window, rank), kind, argument, &order);
 }
 
 static void close_orders(Window *window, Target *target, Finish finish)
@@ -207,7 +230,7 @@ static void close_orders(Window *window, Target *target, Finish finish)
     }
     Transfer *transfer = transfer_begin(window, target, (Buffer){0});
     Order order = {.ticket = transfer_expect(transfer)};
-    send_bare(window, target->peer, ORDER_CONFIRM, 0, &order, sizeof order);
+    send_bare(window, target->peer, ORDER_CONFIRM, 0, &order);
     transfer_count_event(transfer);
 }
 

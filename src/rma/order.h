@@ -3,6 +3,9 @@
  * An active message's header is the window's context plus an OrderKind, and one word: where the
  * data lies in the window, or the argument of a signal, or the ticket that a reply answers. An
  * order with no ticket gets no reply, but any later reply shows that it was served.
+ *
+ * A target keeps the latest layout that each origin sent it, its shape, and orders refer to that.
+ * So a datatype that is used again travels once, and the target packs as fast as the origin does.
  */
 #pragma once
 
@@ -14,6 +17,7 @@ typedef enum {
     ORDER_UPDATE,
     ORDER_BULK_PUT, /* the data of these two moves as a matched message, tagged with the header */
     ORDER_BULK_GET,
+    ORDER_SHAPE, /* part of a description, whose whole length is in the header */
     /* Signals. */
     ORDER_CONFIRM,
     ORDER_LOCK,
@@ -26,27 +30,26 @@ typedef enum {
     /* Replies, which go by their ticket and not by the context. */
     ORDER_REPLY,  /* to a Transfer, with the next stretch of its data */
     ORDER_ANSWER, /* to a signal */
-    ORDER_KINDS = 16
+    ORDER_KINDS
 } OrderKind;
 
-/* The payload is this, then the list of pieces, then any data. */
+_Static_assert(ORDER_KINDS == 16, "kinds fill the low bits of a context");
+
+/* The payload is this, then any data. */
 typedef struct {
     uint64_t ticket;
+    uint32_t origin : 29; /* its rank */
+    uint32_t is_shaped : 1;
+    uint32_t is_errand : 1; /* the ticket is then its number */
+    uint32_t wants_data : 1;
     uint16_t length;
-    uint16_t wants_data : 1;
-    uint16_t piece_count : 15; /* 0 for `length` contiguous bytes at the header's offset */
-    uint16_t errand_seat; /* in an errand, 1 + its origin's seat; the ticket is then its number */
     Update update;
+    uint64_t offset; /* of this part in a shaped stream; but in a bulk order, the whole length */
 } Order;
 
-typedef struct {
-    Order order;
-    struct iovec pieces[PIECES_MAX];
-} ListedOrder;
+enum { ORDER_DATA_MAX = ACTIVE_MAX - CACHE_LINE };
 
-enum { ORDER_DATA_MAX = ACTIVE_MAX - sizeof(ListedOrder) };
-
-/* From this length on, contiguous data at the target moves by the core's rendezvous. */
+/* From this length on, a put or a get moves by the core's rendezvous. */
 enum { BULK_MIN = 32 * 1024 };
 
 static inline Tag order_header(const Window *window, OrderKind kind, uint64_t word)
@@ -68,6 +71,29 @@ struct Access {
     Buffer place;              /* its base is an offset in the window */
     Buffer outgoing, incoming; /* either may be empty */
 };
+
+/* The longest stretch from `offset` on that is within `limit`, and splits no element of an update.
+ */
+static inline uint64_t next_length(const Access *access, uint64_t offset, uint64_t limit)
+{
+    uint64_t left = access->place.length - offset;
+    if (left <= limit)
+        return left;
+    return access->kind == ORDER_UPDATE ? limit - limit % element_sizes[access->update.element]
+                                        : limit;
+}
+
+/* How many outgoing bytes belong to a stretch. The last gets all that are left, which for a
+ * compare-and-swap is more than its own length. */
+static inline uint64_t outgoing_share(const Access *access, uint64_t offset, uint64_t length)
+{
+    uint64_t left = access->outgoing.length > offset ? access->outgoing.length - offset : 0;
+    return left > length && offset + length < access->place.length ? length : left;
+}
+
+/* Sends the order for one stretch at once. */
+void order_stretch(Window *window, Target *target, const Access *access, uint64_t offset,
+                   uint64_t length, uint64_t ticket, bool is_errand);
 
 /* Whether an order would leave at once. */
 bool orders_have_room(const Window *window, const Target *target);
@@ -103,7 +129,7 @@ void order_take_reply(uint64_t ticket, const void *data, uint64_t length);
 
 enum { ERRAND_MISSED = -1 };
 
-/* Has a neighbour do an access that fits one order and is contiguous there, or merely answer an
+/* Has a neighbour do an access that fits one order, or merely answer an
  * ORDER_CONFIRM. Returns about how many nanoseconds that took, or else that it never will. */
 int64_t errand_run(Window *window, Target *target, const Access *access, int64_t patience);
 

@@ -96,12 +96,11 @@ Route route_choose(Window *window, Target *target, const Access *access)
          scattered = pieces > 1 && length / pieces < SCATTERED_BELOW;
     if (target_is_due(window, access) && (scattered || (small && orders_have_room(window, target))))
         return ROUTE_MESSAGES;
-    bool is_errand = small && !access->place.layout;
-    if (!is_errand && target_is_busy(target))
+    if (!small && target_is_busy(target))
         return ROUTE_MESSAGES;
     /* An update takes the kernel two passes. */
     int64_t alone = kernel_time(window, target, length, pieces) << (access->kind == ORDER_UPDATE);
-    if (is_errand)
+    if (small)
         return try_errand(window, target, access, alone) ? ROUTE_DONE : ROUTE_KERNEL;
     static const Access empty = {.kind = ORDER_CONFIRM};
     return try_errand(window, target, &empty, alone) ? ROUTE_MESSAGES : ROUTE_KERNEL;

@@ -6,6 +6,8 @@
 
 #include "base/fatal.h"
 #include "base/hash.h"
+#include "layout/layout.h"
+#include "rma/bounds.h"
 #include "rma/order.h"
 
 enum { BUCKETS = 256 };
@@ -17,6 +19,7 @@ typedef struct {
     Window *window;
     int peer;
     uint64_t ticket;
+    Layout *shape; /* retained, or NULL */
 } Bulk;
 
 static Window **link_to(uint64_t context)
@@ -27,23 +30,24 @@ static Window **link_to(uint64_t context)
     return link;
 }
 
-static void respond(const Window *window, int peer, OrderKind kind, uint64_t ticket,
-                    const void *data, uint64_t length)
+static void respond(const Window *window, int peer, OrderKind kind, uint64_t ticket)
 {
     core_send_active(window->plan.endpoint, peer, ACTIVE_WINDOW, order_header(window, kind, ticket),
-                     (Buffer){0}, buffer_of_bytes(data, length), 0, length);
+                     (Buffer){0}, (Buffer){0}, 0, 0);
 }
 
 void serve_answer(const Window *window, int peer, uint64_t ticket)
 {
-    respond(window, peer, ORDER_ANSWER, ticket, NULL, 0);
+    respond(window, peer, ORDER_ANSWER, ticket);
 }
 
-static void reply_to(const Window *window, int peer, const Order *order, const void *data,
-                     uint64_t length)
+static void reply_to(const Window *window, int peer, const Order *order, Buffer data,
+                     uint64_t offset, uint64_t length)
 {
-    respond(window, peer, order->errand_seat ? ORDER_ERRAND_REPLY : ORDER_REPLY, order->ticket,
-            data, length);
+    Tag header =
+        order_header(window, order->is_errand ? ORDER_ERRAND_REPLY : ORDER_REPLY, order->ticket);
+    core_send_active(window->plan.endpoint, peer, ACTIVE_WINDOW, header, (Buffer){0}, data, offset,
+                     length);
 }
 
 void serve_unattended(Window *window)
@@ -53,68 +57,79 @@ void serve_unattended(Window *window)
     window->serving = true;
 }
 
-/* Turns the order's offsets into addresses, or tells the origin that it cannot. */
-static bool locate(Window *window, int peer, const Order *order, uint64_t offset, Pieces *pieces)
+/* Finds the stretch that an order is about. If that is outside the window, it tells the origin, and
+ * gives an empty one. */
+static Stretch locate(Window *window, int peer, uint64_t start, const Order *order, uint64_t offset,
+                      uint64_t length)
 {
     Target *self = window_target(window, window->plan.rank);
-    struct iovec only = {(void *)(uintptr_t)offset, order->length};
-    const struct iovec *given = order->piece_count ? (const struct iovec *)(order + 1) : &only;
-    pieces->count = order->piece_count ? order->piece_count : 1;
-    for (int index = 0; index < pieces->count; index++) {
-        uintptr_t start = (uintptr_t)given[index].iov_base, length = given[index].iov_len;
-        if (window->plan.flavour == WINDOW_DYNAMIC
-                ? !regions_cover(self, start, length)
-                : !segment_holds(&self->segment, start, length)) {
-            respond(window, peer, ORDER_REFUSAL, 0, NULL, 0);
-            return false;
-        }
-        pieces->list[index] = (struct iovec){(void *)((uintptr_t)self->memory + start), length};
+    Layout *shape = order->is_shaped ? window->targets[order->origin]->shape_received : NULL;
+    Stretch stretch = {
+        {(void *)(uintptr_t)start, shape, offset + length}, offset, length, IN_THIS_PROCESS, NULL};
+    if (!bounds_check(window, self, &stretch, &(Span){0})) {
+        respond(window, peer, ORDER_REFUSAL, 0);
+        return (Stretch){0};
     }
-    pieces->length = order->length;
-    return true;
+    stretch.place = buffer_moved(stretch.place, (uintptr_t)self->memory);
+    return stretch;
 }
 
 static void serve_access(Window *window, int peer, Tag header, const Order *order, size_t size)
 {
-    static char gathered[ORDER_DATA_MAX];
-    struct iovec list[PIECES_MAX];
-    Pieces pieces = {.peer = IN_THIS_PROCESS, .list = list};
-    size_t skipped = sizeof *order + order->piece_count * sizeof *list;
-    const char *data = (const char *)order + skipped, *reply = gathered;
+    static char old[ORDER_DATA_MAX];
     OrderKind kind = header.high % ORDER_KINDS;
-    if (!locate(window, peer, order, header.low, &pieces))
-        pieces.length = 0;
-    else if (kind == ORDER_PUT)
-        pieces_write(&pieces, data);
-    else if (kind == ORDER_UPDATE)
-        update_pieces(window, window->targets[window->plan.rank], order->update, &pieces, data,
-                      size - skipped, order->wants_data ? gathered : NULL);
-    else if (pieces.count == 1)
-        reply = list[0].iov_base;
-    else
-        pieces_read(&pieces, gathered);
+    Stretch stretch = locate(window, peer, header.low, order, order->offset, order->length);
+    if (stretch.length && kind == ORDER_PUT) {
+        stretch_write(&stretch, order + 1);
+    } else if (stretch.length && kind == ORDER_UPDATE) {
+        update_stretch(window, window->targets[window->plan.rank], order->update, &stretch,
+                       order + 1, size - sizeof *order, order->wants_data ? old : NULL);
+        stretch.place = buffer_of_bytes(old, stretch.length);
+        stretch.offset = 0;
+    }
     if (order->ticket)
-        reply_to(window, peer, order, reply, order->wants_data ? pieces.length : 0);
+        reply_to(window, peer, order, stretch.place, stretch.offset,
+                 order->wants_data ? stretch.length : 0);
+}
+
+static void take_shape(Window *window, uint64_t whole, const Order *order, size_t size)
+{
+    Target *origin = window_target(window, order->origin);
+    uint64_t length = size - sizeof *order;
+    if (!order->offset)
+        origin->shape_text = allocate(whole);
+    memcpy(origin->shape_text + order->offset, order + 1, length);
+    if (order->offset + length < whole)
+        return;
+    if (origin->shape_received)
+        layout_release(origin->shape_received);
+    origin->shape_received = layout_decode(origin->shape_text, whole);
+    if (!origin->shape_received)
+        fatal("cannot rebuild a datatype that rank %d of a window has sent", order->origin);
+    free(origin->shape_text);
 }
 
 static void bulk_served(Operation *operation)
 {
     Bulk *bulk = CONTAINER_OF(operation, Bulk, operation);
     if (bulk->ticket)
-        respond(bulk->window, bulk->peer, ORDER_REPLY, bulk->ticket, NULL, 0);
+        respond(bulk->window, bulk->peer, ORDER_REPLY, bulk->ticket);
     bulk->window->bulks_served--;
     window_wake_self(bulk->window);
+    if (bulk->shape)
+        layout_release(bulk->shape);
     free(bulk);
 }
 
 /* A refused transfer still runs, with no room or no data, because the origin has begun its half. */
-static void serve_bulk(Window *window, int peer, OrderKind kind, const Order *order)
+static void serve_bulk(Window *window, int peer, Tag header, const Order *order)
 {
-    struct iovec piece = {0};
-    locate(window, peer, order, 0, &(Pieces){.list = &piece});
-    Buffer buffer = buffer_of_bytes(piece.iov_base, piece.iov_len);
+    OrderKind kind = header.high % ORDER_KINDS;
+    Buffer buffer = locate(window, peer, header.low, order, 0, order->offset).place;
+    if (buffer.layout)
+        layout_retain(buffer.layout);
     Bulk *bulk = allocate(sizeof *bulk);
-    *bulk = (Bulk){.window = window, .peer = peer, .ticket = order->ticket};
+    *bulk = (Bulk){.window = window, .peer = peer, .ticket = order->ticket, .shape = buffer.layout};
     window->bulks_served++;
     Tag tag = bulk_tag(window, kind);
     if (kind == ORDER_BULK_PUT)
@@ -134,8 +149,8 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
     switch (kind) {
     case ORDER_CONFIRM:
         /* An empty errand announces orders that cannot be taken back if this rank then leaves. */
-        reply_to(window, peer, order, NULL, 0);
-        if (order->errand_seat)
+        reply_to(window, peer, order, (Buffer){0}, 0, 0);
+        if (order->is_errand)
             serve_unattended(window);
         return;
     case ORDER_LOCK:
@@ -149,7 +164,7 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
         lock_grant_proxies(window);
         return;
     case ORDER_POST:
-        window_target(window, (int)argument)->posts++;
+        window_target(window, order->origin)->posts++;
         break;
     case ORDER_COMPLETE:
         window->completions_due--;
@@ -166,7 +181,7 @@ static bool accept_errand(const Window *window, const Order *order)
 {
     if (core_is_helping(window->plan.endpoint))
         return false;
-    Desk *origin = &window->board[order->errand_seat - 1];
+    Desk *origin = window_desk(window, order->origin);
     if (errand_claim(origin, order->ticket))
         return true;
     /* Relaxed: it is a hint. */
@@ -177,12 +192,14 @@ static bool accept_errand(const Window *window, const Order *order)
 static void serve_order(Window *window, int peer, Tag header, const Order *order, size_t size)
 {
     OrderKind kind = header.high % ORDER_KINDS;
-    if (order->errand_seat && !accept_errand(window, order))
+    if (order->is_errand && !accept_errand(window, order))
         return;
     if (kind <= ORDER_UPDATE)
         serve_access(window, peer, header, order, size);
     else if (kind <= ORDER_BULK_GET)
-        serve_bulk(window, peer, kind, order);
+        serve_bulk(window, peer, header, order);
+    else if (kind == ORDER_SHAPE)
+        take_shape(window, header.low, order, size);
     else
         serve_signal(window, peer, kind, header.low, order);
 }

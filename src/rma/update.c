@@ -155,35 +155,34 @@ static bool update_values(Update update, char *values, uint64_t length, const ch
     return operand_length;
 }
 
-static bool update_held(Update update, const Pieces *pieces, const void *operand,
+static bool update_held(Update update, const Stretch *stretch, const void *operand,
                         uint64_t operand_length, void *old)
 {
     static char values[UPDATE_MAX];
-    if (pieces->peer == IN_THIS_PROCESS && pieces->count == 1) {
-        update_values(update, pieces->list[0].iov_base, pieces->length, operand, operand_length,
-                      old);
+    char *address = stretch_address(stretch);
+    if (address) {
+        update_values(update, address, stretch->length, operand, operand_length, old);
         return true;
     }
-    if (update.operation == OPERATOR_REPLACE && operand_length == pieces->length)
-        return (!old || pieces_read(pieces, old)) && pieces_write(pieces, operand);
-    if (!pieces_read(pieces, values))
+    if (update.operation == OPERATOR_REPLACE && operand_length == stretch->length)
+        return (!old || stretch_read(stretch, old)) && stretch_write(stretch, operand);
+    if (!stretch_read(stretch, values))
         return false;
-    return !update_values(update, values, pieces->length, operand, operand_length, old) ||
-           pieces_write(pieces, values);
+    return !update_values(update, values, stretch->length, operand, operand_length, old) ||
+           stretch_write(stretch, values);
 }
 
-bool update_pieces(Window *window, const Target *target, Update update, const Pieces *pieces,
-                   const void *operand, uint64_t operand_length, void *old)
+bool update_stretch(Window *window, const Target *target, Update update, const Stretch *stretch,
+                    const void *operand, uint64_t operand_length, void *old)
 {
-    void *first = pieces->list[0].iov_base;
-    bool word = pieces->peer == IN_THIS_PROCESS && pieces->count == 1 &&
-                is_word(update, first, pieces->length);
+    char *address = stretch_address(stretch);
+    bool word = address && is_word(update, address, stretch->length);
     if (!operand_length)
         update.operation = OPERATOR_NONE;
     for (unsigned spins = 0; !guard_try_hold(window, target, !word); pause_for_holder(&spins))
-        if (word && update_try_word(window, target, update, first, pieces->length, operand, old))
+        if (word && update_try_word(window, target, update, address, stretch->length, operand, old))
             return true;
-    bool reached = update_held(update, pieces, operand, operand_length, old);
+    bool reached = update_held(update, stretch, operand, operand_length, old);
     guard_let_go(&target->desk->guard, word);
     return reached;
 }

@@ -8,8 +8,8 @@
 
 #include <stdatomic.h>
 
-#include "rma/pieces.h"
 #include "rma/rma.h"
+#include "rma/stretch.h"
 
 typedef struct Desk Desk;
 typedef struct Target Target;
@@ -33,14 +33,5 @@ bool update_try_word(Window *window, const Target *target, Update update, void *
 enum { UPDATE_MAX = 32 * 1024 };
 
 /* Updates at most UPDATE_MAX bytes. `old` may be NULL. False means a bad address. */
-bool update_pieces(Window *window, const Target *target, Update update, const Pieces *pieces,
-                   const void *operand, uint64_t operand_length, void *old);
-
-/* How much of the operand belongs to the bytes [offset, offset + length) of `total`. The last
- * stretch gets all that is left, which for a compare-and-swap is more than its own length. */
-static inline uint64_t operand_share(Buffer operand, uint64_t offset, uint64_t length,
-                                     uint64_t total)
-{
-    uint64_t left = operand.length > offset ? operand.length - offset : 0;
-    return left > length && offset + length < total ? length : left;
-}
+bool update_stretch(Window *window, const Target *target, Update update, const Stretch *stretch,
+                    const void *operand, uint64_t operand_length, void *old);

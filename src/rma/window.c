@@ -162,6 +162,10 @@ static void target_destroy(Target *target)
 {
     heap_unmap(&target->mapped);
     region_view_free(target->view);
+    if (target->shape_sent)
+        layout_release(target->shape_sent);
+    if (target->shape_received)
+        layout_release(target->shape_received);
     free(target);
 }
 

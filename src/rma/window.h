@@ -58,6 +58,8 @@ struct Target {
     List busy;       /* in the window's list while it is unconfirmed or has transfers */
     HeapName mapped; /* behind `memory` */
     RegionView *view;
+    Layout *shape_sent, *shape_received; /* the latest each way, or NULL; see order.h */
+    char *shape_text;                    /* of the next, while it arrives */
     Habit habit;
 };
 
@@ -124,10 +126,4 @@ static inline void window_wake_self(const Window *window)
 static inline bool segment_holds(const Segment *segment, uint64_t offset, uint64_t length)
 {
     return offset <= segment->size && length <= segment->size - offset;
-}
-
-static inline Buffer buffer_moved(Buffer buffer, uintptr_t distance)
-{
-    buffer.base = (void *)((uintptr_t)buffer.base + distance);
-    return buffer;
 }

@@ -3,7 +3,7 @@
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include "support/window.h"
 
-enum { COUNT = 4096, COUNTER = 7, BURSTS = 3, PAIRS = 400 };
+enum { COUNT = 8192, COUNTER = 7, BURSTS = 3, PAIRS = 3000 };
 
 /* Long enough for CPU atomics to come back after each long accumulate has put an end to them. */
 enum { BURST = 1200 };
@@ -62,7 +62,7 @@ static void test_other_sizes(TestWindow *window)
     }
 }
 
-/* An element with a gap is two pieces, and a list of pieces must not end between them. */
+/* Elements of six bytes, which no message may split, and whose gaps stay as they are. */
 static void test_pairs_with_gaps(TestWindow *window)
 {
     typedef struct {
@@ -82,6 +82,33 @@ static void test_pairs_with_gaps(TestWindow *window)
         CHECK_EQUAL(result[index].gap, 0);
         CHECK_EQUAL(result[index].index, index % window->size);
     }
+}
+
+/* Two datatypes in turn, each too irregular to be described in one message. */
+static void test_long_descriptions(TestWindow *window)
+{
+    enum { BLOCKS = COUNT / 3 };
+    static int starts[BLOCKS], ones[BLOCKS], expected[COUNT];
+    MPI_Datatype types[2];
+    uint64_t seed = 2;
+    memset(expected, 0, sizeof expected);
+    for (int type = 0; type < 2; type++) {
+        for (int block = 0; block < BLOCKS; block++) {
+            ones[block] = 1;
+            starts[block] = 3 * (BLOCKS - 1 - block) + (int)random_below(&seed, 3);
+            expected[starts[block]] += 2 * window->size;
+        }
+        MPI_Type_create_indexed_block(BLOCKS, 1, starts, MPI_INT, &types[type]);
+        MPI_Type_commit(&types[type]);
+    }
+    MPI_Win_fence(0, window->win);
+    for (int time = 0; time < 4; time++)
+        MPI_Accumulate(ones, BLOCKS, MPI_INT, 0, at(window, 0, 0), 1, types[time % 3 > 0], MPI_SUM,
+                       window->win);
+    MPI_Type_free(&types[0]);
+    MPI_Type_free(&types[1]);
+    MPI_Win_fence(0, window->win);
+    CHECK(window->rank || !memcmp(window->memory, expected, sizeof expected));
 }
 
 /* The operand may be shorter than what is fetched. */
@@ -104,6 +131,7 @@ int main(int argc, char **argv)
     for_each_window(COUNT, test_words_among_arrays);
     for_each_window(COUNT, test_other_sizes);
     for_each_window(COUNT, test_pairs_with_gaps);
+    for_each_window(COUNT, test_long_descriptions);
     for_each_window(COUNT, test_short_operand);
     return MPI_Finalize();
 }
