@@ -98,7 +98,7 @@ static MPI_Status *status_at(MPI_Status *statuses, int index)
     return statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[index];
 }
 
-/* MPI_ERROR is written only in a call that fails, and then in every status that it fills. */
+/* A call that fails writes MPI_ERROR in every status that it fills. */
 COLD static int note_error(MPI_Status *statuses, int index, int error, int so_far)
 {
     if (statuses != MPI_STATUSES_IGNORE) {
@@ -123,6 +123,9 @@ static int complete_all(Completion how, MPI_Status *statuses)
         if (request) {
             CORE_WAIT_UNTIL(endpoint, has_ended(request));
             error = complete(how, i, request, status_at(statuses, i));
+            /* The standard does not ask for this, but programs written for MPICH read it. */
+            if (statuses != MPI_STATUSES_IGNORE)
+                statuses[i].MPI_ERROR = MPI_SUCCESS;
         } else {
             report_nothing(status_at(statuses, i));
         }

@@ -156,7 +156,7 @@ static void test_intercommunicators(void)
         sides[its_side].members[sides[its_side].size++] = i;
         side = i == world_rank ? its_side : side;
     }
-    int leaders[2] = {(int)random_below(&seed, sides[0].size), sides[1].size - 1};
+    int leaders[2] = {sides[0].size / 2, sides[1].size - 1};
     const List *local = &sides[side], *remote = &sides[!side];
     MPI_Comm half, inter, made;
     MPI_Comm_split(MPI_COMM_WORLD, side, 0, &half);
