@@ -45,7 +45,8 @@ struct Stream {
     size_t whole_lines; /* how much of `kept` ends with a newline */
     bool is_cut_by_buffer;
     int64_t kept_since;
-    List link; /* in `keeping` while `length` is not 0 */
+    List link;       /* in `keeping` while `length` is not 0 */
+    List membership; /* in `shared.streams` */
 };
 
 static Sink sinks[2] = {{.descriptor = STDOUT_FILENO}, {.descriptor = STDERR_FILENO}};
@@ -53,9 +54,12 @@ static bool sinks_are_one_file, labels_lines;
 static List keeping;
 static int events, finish_bell, done_bell, write_error;
 
-/* The main thread raises these with release, to pair with the carrier's acquire. */
-static atomic_int open_streams;
-static atomic_bool is_finishing, abandons_children;
+/* What the main thread hands to the carrier. Nobody writes output while holding the mutex. */
+static struct {
+    pthread_mutex_t mutex;
+    List streams;
+    bool is_finishing, abandons_children;
+} shared = {PTHREAD_MUTEX_INITIALIZER, .streams = {&shared.streams, &shared.streams}};
 
 /* Relaxed: the main thread asks only after a rank has died of it. */
 static atomic_bool has_lost_reader;
@@ -146,9 +150,11 @@ static void advance(Stream *stream, bool is_last_chance)
         return;
     if (stream->sink->holder == stream)
         stream->sink->holder = NULL;
+    pthread_mutex_lock(&shared.mutex);
+    list_remove(&stream->membership);
+    pthread_mutex_unlock(&shared.mutex);
     free(stream->kept);
     free(stream);
-    atomic_fetch_sub_explicit(&open_streams, 1, memory_order_relaxed);
 }
 
 static void keep(Stream *stream, const char *text, size_t length)
@@ -193,17 +199,17 @@ static void advance_all(bool is_last_chance)
 
 static void *carry(void *unused)
 {
-    /* A pipe holds one chunk, so a few rounds empty all but those that are still being filled. */
+    /* When abandoning, a few rounds empty all pipes but those that are still being filled. */
     for (int last_rounds = 16; last_rounds > 0;) {
-        bool abandons = atomic_load_explicit(&abandons_children, memory_order_acquire);
-        if (atomic_load_explicit(&is_finishing, memory_order_acquire) &&
-            atomic_load_explicit(&open_streams, memory_order_acquire) == 0)
+        pthread_mutex_lock(&shared.mutex);
+        bool abandons = shared.abandons_children;
+        bool is_done = shared.is_finishing && list_is_empty(&shared.streams);
+        pthread_mutex_unlock(&shared.mutex);
+        if (is_done)
             break;
         struct epoll_event ready[256];
         int timeout = list_is_empty(&keeping) ? -1 : TICK_MILLISECONDS;
         int count = epoll_wait(events, ready, COUNT_OF(ready), abandons ? 0 : timeout);
-        /* This load pairs with the release that follows the making of each stream. */
-        atomic_load_explicit(&open_streams, memory_order_acquire);
         for (int i = 0; i < count; i++)
             if (ready[i].data.ptr)
                 read_stream(ready[i].data.ptr);
@@ -239,7 +245,9 @@ static int add_stream(Sink *sink, const char *label)
     Stream *stream = allocate(sizeof *stream);
     *stream = (Stream){.sink = sink, .pipe = ends[0]};
     snprintf(stream->label, sizeof stream->label, "%s", label);
-    atomic_fetch_add_explicit(&open_streams, 1, memory_order_release);
+    pthread_mutex_lock(&shared.mutex);
+    list_append(&shared.streams, &stream->membership);
+    pthread_mutex_unlock(&shared.mutex);
     if (epoll_ctl(events, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){EPOLLIN, {.ptr = stream}}))
         fatal("cannot watch the output of rank %s: %s", label, strerror(errno));
     return ends[1];
@@ -261,8 +269,10 @@ void output_start(void)
 
 int output_finish(bool abandon_children)
 {
-    atomic_store_explicit(&abandons_children, abandon_children, memory_order_release);
-    atomic_store_explicit(&is_finishing, true, memory_order_release);
+    pthread_mutex_lock(&shared.mutex);
+    shared.is_finishing = true;
+    shared.abandons_children = abandon_children;
+    pthread_mutex_unlock(&shared.mutex);
     eventfd_write(finish_bell, 1);
     return done_bell;
 }
