@@ -15,6 +15,7 @@
 #include "mpi/bodies.h"
 #include "mpi/info.h"
 #include "mpi/name.h"
+#include "mpi/request.h"
 #include "mpi/runtime.h"
 
 enum { DEFAULT_TIMEOUT_SECONDS = 120 };
@@ -93,6 +94,7 @@ int mpi_comm_disconnect(Comm **comm)
     Comm *doomed = *comm;
     if (doomed->object.destroy && !doomed->freed) {
         send_buffer_close(&doomed->send_buffer);
+        request_finish_freed(&doomed->object);
         coll_barrier(doomed->team);
         core_flush(endpoint);
     }

@@ -197,6 +197,21 @@ static void finish_abandoned(void)
     sweep();
 }
 
+static bool has_abandoned_transfer(const Object *owner)
+{
+    for (const Request *request = abandoned; request; request = request->next)
+        if (request->owner == owner && !operation_has_ended(&request->operation) &&
+            request->operation.progress != OPERATION_EXTERNAL)
+            return true;
+    return false;
+}
+
+void request_finish_freed(const Object *owner)
+{
+    CORE_WAIT_UNTIL(endpoint, !has_abandoned_transfer(owner));
+    sweep();
+}
+
 int request_release(Request *request)
 {
     if (request->stage == REQUEST_FINISHED)

@@ -26,7 +26,7 @@ typedef enum {
     REQUEST_SEND,
     REQUEST_ACTIVE,
     REQUEST_INACTIVE,
-    REQUEST_FINISHED, /* the shared one */
+    REQUEST_FINISHED,  /* the shared one */
     REQUEST_ABANDONED, /* freed by the program while active */
 } RequestStage;
 
@@ -63,6 +63,9 @@ int request_wait(Request **request, MPI_Status *status);
 
 /* As MPI_Request_free: an active request is destroyed when it ends. */
 int request_release(Request *request);
+
+/* Waits for the sends and receives on `owner` that the program freed while they were active. */
+void request_finish_freed(const Object *owner);
 
 int request_from_handle(MPI_Request handle, Request **request);
 

@@ -29,3 +29,12 @@ echo 'unsigned la_version(unsigned version) { return version; }' | cc -shared -f
 gives 'Dunlin' mpiexec -genv LD_AUDIT "$scratch/own.so" ./program
 gives "$scratch/own.so:$build/lib/libdunlin_redirect.so" \
     mpiexec -genv LD_AUDIT "$scratch/own.so" mpiexec printenv LD_AUDIT
+
+# An auditor leaves less static thread-local storage than an allocator or a sanitizer needs.
+echo '__thread char area[3000]; char *get(void) { return area; }' |
+    cc -shared -fPIC -ftls-model=initial-exec -o allocator.so -xc -
+gives 'loaded' mpiexec -genv LD_PRELOAD "$scratch/allocator.so" echo loaded
+echo '__thread char area[800000]; char *get(void) { return area; }' |
+    cc -shared -fPIC -ftls-model=initial-exec -o libtsan.so.99 -xc -
+echo 'char *get(void); int main(void) { return *get(); }' | cc -o sanitized -xc - -xnone ./libtsan.so.99
+gives '' mpiexec ./sanitized

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../redirect.h"
+#include "redirection.h"
 
 /* Returns 0 and leaves the absolute path in `file`, or returns why that cannot be run. Links are
  * not followed, as programs such as Python go by the path that they were started under. */
@@ -67,27 +67,6 @@ static bool find_folder(const Program *program, char *folder, Executable *execut
     return true;
 }
 
-/* The redirector lies in ../lib from mpiexec. Auditors that are already named keep their turn. */
-static bool add_redirector(Environment *environment, Problem *problem)
-{
-    char prefix[PATH_MAX] = "", redirector[2 * PATH_MAX];
-    if (readlink("/proc/self/exe", prefix, sizeof prefix - 1) < 0)
-        return refuse(problem, EXIT_FAILURE, "cannot read /proc/self/exe: %s", strerror(errno));
-    for (int level = 0; level < 2 && strrchr(prefix, '/'); level++)
-        *strrchr(prefix, '/') = '\0';
-    snprintf(redirector, sizeof redirector, "%s/lib/" REDIRECTOR_NAME, prefix);
-    if (strchr(redirector, ':') || access(redirector, R_OK))
-        return refuse(problem, EXIT_FAILURE,
-                      "%s is missing or has a colon in its path; reinstall, or use --no-redirect",
-                      redirector);
-    const char *others = environment_get(environment, "LD_AUDIT");
-    if (!others || !*others)
-        environment_set(environment, "LD_AUDIT=%s", redirector);
-    else if (!strstr(others, redirector))
-        environment_set(environment, "LD_AUDIT=%s:%s", others, redirector);
-    return true;
-}
-
 bool program_resolve(const Options *options, const Program *program, char *const *inherited,
                      Executable *executable, Problem *problem)
 {
@@ -98,5 +77,5 @@ bool program_resolve(const Options *options, const Program *program, char *const
     char folder[PATH_MAX];
     return find_folder(program, folder, executable, problem) &&
            find_file(program, folder, executable, problem) &&
-           (options->keep_library || add_redirector(environment, problem));
+           (options->keep_library || redirection_add(environment, executable->file, problem));
 }
