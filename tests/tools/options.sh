@@ -11,6 +11,7 @@ done
 gives '0 0 0 2 2|1 1 1 2 2' mpirun --oversubscribe --allow-run-as-root -host localhost:2 -n 2 \
     sh -c 'echo $DUNLIN_RANK $DUNLIN_LOCAL_RANK $MPI_LOCALRANKID $DUNLIN_SIZE $DUNLIN_LOCAL_SIZE'
 gives 'one' mpiexec echo one
+gives 'two|two' mpiexec -n $' 2 \r' echo two
 
 show='echo "$A,$B,$C,$D"'
 gives 'a a,b=b,c,d|own,b=b,c,d' env D=d mpiexec -genv A 'a a' -genv B=b=b -x C=c -x D \

@@ -75,6 +75,7 @@ static bool read_count(const char *text, int *count)
     char *end;
     long number = strtol(text, &end, 10);
     *count = (int)number;
+    end += strspn(end, " \t\r\n");
     return number >= 1 && number <= LARGEST_COUNT && (*end == '\0' || *end == ':');
 }
 
