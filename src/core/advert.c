@@ -49,7 +49,8 @@ void advert_post(Endpoint *endpoint, Operation *receive)
     atomic_store_explicit(&advert->state,
                           (get(&advert->state) / ADVERT_PHASES + 1) * ADVERT_PHASES + ADVERT_OPEN,
                           memory_order_release);
-    atomic_store_explicit(&board->adverts_in_use, in_use(board) | 1U << index, memory_order_relaxed);
+    atomic_store_explicit(&board->adverts_in_use, in_use(board) | 1U << index,
+                          memory_order_relaxed);
     receive->advert = index + 1;
     endpoint->advert_count++;
 }

@@ -56,9 +56,9 @@ typedef struct {
 typedef enum {
     OPERATION_DONE,
     OPERATION_CANCELLED,
-    OPERATION_POSTED,   /* a receive that waits for its message */
-    OPERATION_QUEUED,   /* a send that waits for room in the link */
-    OPERATION_OFFERED,  /* a send that waits for its receive */
+    OPERATION_POSTED,  /* a receive that waits for its message */
+    OPERATION_QUEUED,  /* a send that waits for room in the link */
+    OPERATION_OFFERED, /* a send that waits for its receive */
     OPERATION_MATCHED,
     OPERATION_EXTERNAL, /* not the core's: a caller's own work, which is waited for alike */
 } Progress;
@@ -104,6 +104,7 @@ void core_cancel(Endpoint *endpoint, Operation *operation);
 
 /* The oldest message that has arrived and matches, or NULL. It makes no progress. */
 Message *core_probe(Endpoint *endpoint, Pattern pattern);
+Message *core_poll_probe(Endpoint *endpoint, Pattern pattern); /* polls once if there is none */
 const Envelope *core_envelope(const Message *message);
 
 /* Hides a probed message from every receive but core_receive_claimed. */

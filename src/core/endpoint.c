@@ -9,13 +9,6 @@
 #include "core/transfer.h"
 #include "job/job.h"
 
-/* Closing is a dissemination barrier. This notes that a round's message has come. */
-static void note_closing(void *endpoint, int source, Tag round, const void *payload, size_t length)
-{
-    (void)source, (void)payload, (void)length;
-    ((Endpoint *)endpoint)->closing_rounds |= round.low;
-}
-
 Endpoint *core_open(void)
 {
     static unsigned opened;
@@ -33,7 +26,6 @@ Endpoint *core_open(void)
     list_init(&endpoint->transfers.unused);
     posted_init(&endpoint->posted);
     unexpected_init(&endpoint->unexpected);
-    core_set_handler(endpoint, ACTIVE_CLOSING, note_closing, endpoint);
 
     if (!shm_open_link(&endpoint->link, core_peer_id(endpoint, job->rank), job->local_size - 1,
                        sizeof(Board)))
@@ -64,14 +56,23 @@ void core_flush(Endpoint *endpoint)
     CORE_WAIT_UNTIL(endpoint, !has_backlog(endpoint));
 }
 
+/* A dissemination barrier. It uses inboxes, as a baton may lie in a segment that is about to go. */
+static void await_closing(Endpoint *endpoint)
+{
+    for (uint64_t distance = 1; distance < (uint64_t)endpoint->job_size; distance *= 2) {
+        Peer *peer =
+            peer_connect(endpoint, (int)((endpoint->self + distance) % endpoint->job_size));
+        Reservation room;
+        CORE_WAIT_UNTIL(endpoint, shm_reserve_in_inbox(&peer->link, 0, &room));
+        shm_commit(&peer->link, room, PACKET_CLOSING, (PacketHeader){distance, 0}, 0);
+        CORE_WAIT_UNTIL(endpoint, endpoint->closing_rounds & distance);
+    }
+}
+
 void core_close(Endpoint *endpoint)
 {
-    for (int64_t distance = 1; distance < endpoint->job_size; distance *= 2) {
-        core_send_active(endpoint, (int)((endpoint->self + distance) % endpoint->job_size),
-                         ACTIVE_CLOSING, (Tag){0, (uint64_t)distance}, (Buffer){0}, (Buffer){0}, 0,
-                         0);
-        CORE_WAIT_UNTIL(endpoint, endpoint->closing_rounds & (uint64_t)distance);
-    }
+    core_flush(endpoint);
+    await_closing(endpoint);
     core_flush(endpoint);
     helper_stop(endpoint);
     messages_free(endpoint);

@@ -12,30 +12,28 @@
 enum { EAGER_MAX = PACKET_DATA_MAX };
 
 typedef enum {
-    PACKET_EAGER,     /* tag; the whole message */
-    PACKET_OFFER,     /* tag; an Offer, then perhaps the start of the message */
-    PACKET_ACCEPT,    /* the send's transfer and the receive's; an Acceptance */
-    PACKET_FRAGMENT,  /* the receive's transfer, offset; bytes of the message */
-    PACKET_COPIED,    /* the other side's transfer, how many bytes this side copied directly */
-    PACKET_RECALL,    /* the send's transfer, which is to be cancelled */
-    PACKET_RECALLED,  /* the send's transfer, which has been */
-    PACKET_HELLO,     /* from outside the job; the sender's SharedName */
-    PACKET_ACTIVE,    /* plus the handler's number */
+    PACKET_EAGER,    /* tag; the whole message */
+    PACKET_OFFER,    /* tag; an Offer, then perhaps the start of the message */
+    PACKET_ACCEPT,   /* the send's transfer and the receive's; an Acceptance */
+    PACKET_FRAGMENT, /* the receive's transfer, offset; bytes of the message */
+    PACKET_COPIED,   /* the other side's transfer, how many bytes this side copied directly */
+    PACKET_RECALL,   /* the send's transfer, which is to be cancelled */
+    PACKET_RECALLED, /* the send's transfer, which has been */
+    PACKET_HELLO,    /* from outside the job; the sender's SharedName */
+    PACKET_CLOSING,  /* the round of the barrier */
+    PACKET_ACTIVE,   /* plus the handler's number */
 } PacketKind;
-
-/* The core's own handler follows those of core.h. */
-enum { ACTIVE_CLOSING = ACTIVE_COUNT, HANDLER_COUNT };
 
 /* Made when the first packet goes either way. */
 typedef struct {
     ShmPeer link;
     int index;
     uint64_t envelopes_sent, envelopes_seen;
-    List backlog;  /* Operations that wait for room in the link, in order */
-    List offered;  /* Transfers: sends that wait for a receive, */
-    List sending;  /* sends that have one, */
+    List backlog; /* Operations that wait for room in the link, in order */
+    List offered; /* Transfers: sends that wait for a receive, */
+    List sending; /* sends that have one, */
     List receiving;
-    List busy;     /* in the endpoint's list while any of those four has an entry */
+    List busy;           /* in the endpoint's list while any of those four has an entry */
     int64_t quiet_since; /* 0 if something has moved since the last look */
     bool nudged;
     uint64_t envelopes_settled; /* ours below this number are known not to match any advert */
@@ -100,7 +98,7 @@ struct dunlin_endpoint {
     struct {
         ActiveHandler *function;
         void *context;
-    } handlers[HANDLER_COUNT];
+    } handlers[ACTIVE_COUNT];
 };
 
 static inline Board *peer_board(const Peer *peer)

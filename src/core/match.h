@@ -45,8 +45,8 @@ typedef struct {
 struct dunlin_message {
     Envelope envelope;
     List queue;
-    uint32_t length;  /* of `payload` */
-    uint8_t hashed;   /* a bit for each class */
+    uint32_t length; /* of `payload` */
+    uint8_t hashed;  /* a bit for each class */
     bool is_offer;
     List buckets[MATCH_CLASSES];
     _Alignas(8) unsigned char payload[];

@@ -27,14 +27,16 @@ Method method_choose(MethodChooser *chooser, uint64_t length)
         class->trial_left--;
         return class->on_trial;
     }
-    float stream = median(class->costs[METHOD_STREAM]), direct = median(class->costs[METHOD_DIRECT]);
+    float stream = median(class->costs[METHOD_STREAM]),
+          direct = median(class->costs[METHOD_DIRECT]);
     Method best = direct > 0 && direct < stream ? METHOD_DIRECT : METHOD_STREAM;
     float spacing = SPACING_FIRST;
     if (stream > 0 && direct > 0) {
         float excess = (best == METHOD_STREAM ? direct / stream : stream / direct) - 1;
         spacing = SPACING_MIN + METHOD_SAMPLES * excess / TRIAL_SHARE;
     }
-    if (++class->since_trial >= SPACING_MAX || (stream > 0 && (float)class->since_trial >= spacing)) {
+    if (++class->since_trial >= SPACING_MAX ||
+        (stream > 0 && (float)class->since_trial >= spacing)) {
         class->since_trial = 0;
         class->trial_left = METHOD_SAMPLES;
         class->on_trial = best == METHOD_STREAM ? METHOD_DIRECT : METHOD_STREAM;

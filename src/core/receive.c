@@ -137,7 +137,7 @@ static void deliver_recall(Endpoint *endpoint, const Peer *peer, PacketHeader he
 static void deliver_active(const Endpoint *endpoint, const Peer *peer, Packet packet)
 {
     unsigned id = packet.kind - PACKET_ACTIVE;
-    if (id >= HANDLER_COUNT || !endpoint->handlers[id].function)
+    if (id >= ACTIVE_COUNT || !endpoint->handlers[id].function)
         fatal("peer %d sent an active message for handler %u, which is not set", peer->index, id);
     endpoint->handlers[id].function(endpoint->handlers[id].context, peer->index,
                                     tag_of(packet.header), packet.payload, packet.length);
@@ -162,6 +162,9 @@ NOINLINE static bool deliver_other(Endpoint *endpoint, Peer *peer, Packet packet
         break;
     case PACKET_HELLO:
         peer_greeted(endpoint, peer, packet);
+        break;
+    case PACKET_CLOSING:
+        endpoint->closing_rounds |= packet.header.first;
         break;
     default:
         deliver_active(endpoint, peer, packet);
@@ -234,6 +237,15 @@ void core_receive(Endpoint *endpoint, Operation *receive, Pattern pattern, Buffe
 Message *core_probe(Endpoint *endpoint, Pattern pattern)
 {
     return unexpected_find(&endpoint->unexpected, pattern);
+}
+
+Message *core_poll_probe(Endpoint *endpoint, Pattern pattern)
+{
+    Message *message = core_probe(endpoint, pattern);
+    if (message)
+        return message;
+    core_poll(endpoint);
+    return core_probe(endpoint, pattern);
 }
 
 const Envelope *core_envelope(const Message *message)

@@ -167,7 +167,8 @@ int mpi_request_get_status_all(int count, const MPI_Request array_of_requests[],
     return test_all(LOOKING(count, array_of_requests), flag, array_of_statuses);
 }
 
-/* `*index` is that of the first ended request; `count` if none has; MPI_UNDEFINED if all are idle. */
+/* `*index` is that of the first ended request; `count` if none has; MPI_UNDEFINED if all are idle.
+ */
 static int scan(Completion how, int *index, Request **request)
 {
     bool any_active = false;

@@ -19,7 +19,8 @@ static inline Tag comm_tag(const Comm *comm, int tag)
 /* `source` and `tag` may be wildcards. */
 static inline Pattern comm_pattern(const Comm *comm, int source, int tag)
 {
-    Pattern pattern = {{comm->context, (uint64_t)source << 32 | (uint32_t)tag}, EXACT_MASK, ANY_PEER};
+    Pattern pattern = {
+        {comm->context, (uint64_t)source << 32 | (uint32_t)tag}, EXACT_MASK, ANY_PEER};
     if (tag < 0)
         pattern.mask.low <<= 32;
     if (source < 0)

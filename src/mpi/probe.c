@@ -15,8 +15,9 @@ static Matched from_nobody;
 
 int message_from_handle(MPI_Message handle, Matched **message)
 {
-    *message = handle == MPI_MESSAGE_NO_PROC ? &from_nobody
-                                             : handle_find_added(KIND_MESSAGE, HANDLE_VALUE(handle));
+    *message = handle == MPI_MESSAGE_NO_PROC
+                   ? &from_nobody
+                   : handle_find_added(KIND_MESSAGE, HANDLE_VALUE(handle));
     if (*message)
         return MPI_SUCCESS;
     return handle_refuse(KIND_MESSAGE, HANDLE_VALUE(handle), handle == MPI_MESSAGE_NULL);
@@ -51,15 +52,13 @@ static int probe(int source, int tag, Comm *comm, int *flag, Matched **matched, 
         return MPI_SUCCESS;
     }
     Pattern pattern = comm_pattern(comm, source, tag);
-    Message *message = core_probe(endpoint, pattern);
-    if (!flag) {
-        CORE_WAIT_UNTIL(endpoint, (message = core_probe(endpoint, pattern)));
-    } else if (!message) {
-        core_poll(endpoint);
-        message = core_probe(endpoint, pattern);
-    }
-    if (flag)
+    Message *message;
+    if (flag) {
+        message = core_poll_probe(endpoint, pattern);
         *flag = message != NULL;
+    } else {
+        CORE_WAIT_UNTIL(endpoint, (message = core_probe(endpoint, pattern)));
+    }
     if (message)
         status_set_envelope(status, core_envelope(message)->tag, core_envelope(message)->length);
     if (matched)

@@ -5,7 +5,7 @@
 
 enum { PACKETS_TO_EARN_RING = 32 };
 
-static bool reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room)
+bool shm_reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room)
 {
     Lane *inbox = &peer->inbox;
     _Atomic uint64_t *reserved = &inbox->memory->reserved;
@@ -76,7 +76,7 @@ static void take_ring(ShmPeer *peer, Reservation announcement)
 NOINLINE bool shm_reserve(ShmPeer *peer, uint32_t length, Reservation *room)
 {
     if (!peer->out.memory && peer->inbox_packets == PACKETS_TO_EARN_RING) {
-        if (!reserve_in_inbox(peer, 0, room))
+        if (!shm_reserve_in_inbox(peer, 0, room))
             return false;
         take_ring(peer, *room);
         peer->inbox_packets++;
@@ -84,14 +84,14 @@ NOINLINE bool shm_reserve(ShmPeer *peer, uint32_t length, Reservation *room)
     if (peer->out.memory)
         return shm_reserve_in_ring(peer, length, room);
     peer->inbox_packets += peer->inbox_packets < PACKETS_TO_EARN_RING;
-    return reserve_in_inbox(peer, length, room);
+    return shm_reserve_in_inbox(peer, length, room);
 }
 
 bool shm_reserve_bulk(ShmPeer *peer, uint32_t length, Reservation *room)
 {
     /* A pipeline wants depth, and a small ring has less of it than the inbox. */
     return peer->out.data_mask >= peer->inbox.data_mask ? shm_reserve_in_ring(peer, length, room)
-                                                        : reserve_in_inbox(peer, length, room);
+                                                        : shm_reserve_in_inbox(peer, length, room);
 }
 
 void shm_commit(ShmPeer *peer, Reservation room, unsigned kind, PacketHeader header,

@@ -73,9 +73,10 @@ typedef struct {
     uint32_t stamp;
 } Reservation;
 
-/* These return false if the lane is full. Bulk packets may overtake others, and be overtaken. */
+/* These return false if the lane is full. The last two keep no order with other packets. */
 bool shm_reserve(ShmPeer *peer, uint32_t length, Reservation *room);
 bool shm_reserve_in_ring(ShmPeer *peer, uint32_t length, Reservation *room);
+bool shm_reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room);
 bool shm_reserve_bulk(ShmPeer *peer, uint32_t length, Reservation *room);
 void shm_commit(ShmPeer *peer, Reservation room, unsigned kind, PacketHeader header,
                 uint32_t length);
