@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "rma/order.h"
 
-enum { POLLS_A_LOOK_AT_CLOCK = 8 };
+enum { POLLS_A_LOOK_AT_CLOCK = 4 };
 
 bool errand_claim(Desk *origin, uint64_t number)
 {
