@@ -25,7 +25,7 @@ demo: all
 
 test: all
 	@tools/need_packages.sh g++ libcmocka-dev
-	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests
+	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests -- -k 0
 	@ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
 
 install: all

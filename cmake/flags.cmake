@@ -30,7 +30,8 @@ set(lto $<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>)
 function(dunlin_compile_as_library target)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-  target_compile_options(${target} PRIVATE -fno-semantic-interposition $<${lto}:-flto>
-                         $<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+  # Folding identical functions makes aliases, which a flattened entry then fails to absorb.
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition
+                         "$<${lto}:-flto;-fno-ipa-icf;-fvect-cost-model=dynamic>")
   target_link_options(${target} PRIVATE $<${lto}:-flto=auto>)
 endfunction()

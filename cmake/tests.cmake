@@ -9,7 +9,7 @@
 #
 #   /* ranks: 1 2 5 */          once with each of these sizes
 #   /* also with: NAME=VALUE */ and again with that in the environment
-#   /* threaded */              carries the label that selects it for ThreadSanitizer
+#   /* threaded */              labels it for ThreadSanitizer, in MPICH's ABI
 enable_testing()
 add_custom_target(tests)
 add_custom_target(threaded_tests)
@@ -23,7 +23,7 @@ function(dunlin_add_test_program target source)
   add_dependencies(tests ${target})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   file(STRINGS ${source} threaded REGEX "/\\* threaded \\*/")
-  if(threaded)
+  if(threaded AND NOT target MATCHES "standard$")
     add_dependencies(threaded_tests ${target})
     set_target_properties(${target} PROPERTIES LABELS threaded)
   endif()
