@@ -135,7 +135,8 @@ static _Noreturn void end_job(int code, const char *call, const char *sentence)
     fatal("%s: %s", call, sentence ? sentence : text);
 }
 
-static void run_callback(Raising raising, int code)
+/* The handler may change the code, which is what the failed call then returns. */
+static int run_callback(Raising raising, int code)
 {
     if (raising.kind == KIND_COMM)
         raising.callback.comm(&(MPI_Comm){HANDLE_OF(MPI_Comm, raising.handle)}, &code);
@@ -145,6 +146,7 @@ static void run_callback(Raising raising, int code)
         raising.callback.session(&(MPI_Session){HANDLE_OF(MPI_Session, raising.handle)}, &code);
     else if (raising.kind == KIND_WIN)
         raising.callback.win(&(MPI_Win){HANDLE_OF(MPI_Win, raising.handle)}, &code);
+    return code;
 }
 
 int errhandler_raise_and_unlock(int error, const char *call, Target target)
@@ -160,8 +162,7 @@ int errhandler_raise_and_unlock(int error, const char *call, Target target)
     if (retained)
         object_release(retained);
     lock_leave();
-    run_callback(raising, code);
-    return code;
+    return run_callback(raising, code);
 }
 
 /* Bodies. Only the calls on files accept a null handle, which arrives as NULL. */

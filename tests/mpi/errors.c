@@ -35,6 +35,7 @@ static void record_file(MPI_File *file, int *code, ...)
     CHECK(*file == MPI_FILE_NULL);
     calls++;
     last_class = class_of(*code);
+    *code = MPI_ERR_IO;
 }
 
 static void expect_call(int class)
@@ -110,6 +111,8 @@ static void test_handlers_of_other_kinds(void)
     MPI_Errhandler_free(&handler);
     MPI_File_call_errhandler(MPI_FILE_NULL, MPI_ERR_QUOTA);
     expect_call(MPI_ERR_QUOTA);
+    CHECK_EQUAL(MPI_File_close(&(MPI_File){MPI_FILE_NULL}), MPI_ERR_IO);
+    expect_call(MPI_ERR_FILE);
     MPI_File_set_errhandler(MPI_FILE_NULL, before);
 }
 

@@ -44,10 +44,8 @@ def public_type(parameter: Parameter, wide: bool = False) -> str:
 def public_parameter(parameter: Parameter, wide: bool) -> str:
     if parameter.kind == "range":
         return f"int {parameter.name}[][3]"
-    c_type = public_type(parameter, wide)
-    if parameter.length is None:
-        return declare(c_type, parameter.name)
-    return declare(c_type[:-1].strip(), f"{parameter.name}[]")
+    # Arrays are pointers, or GCC would warn of a constant such as MPI_UNWEIGHTED passed for one.
+    return declare(public_type(parameter, wide), parameter.name)
 
 
 def public_parameters(row: Row) -> list[Parameter]:
