@@ -151,9 +151,8 @@ static void test_distributed_graph(void)
     for (int i = 0; i < in; i++)
         CHECK(from[weights[0][i]] == ranks[0][i] && to[weights[0][i]] == world_rank);
 
-    int *volatile unweighted = MPI_UNWEIGHTED; /* GCC takes the bare constant for an empty array */
-    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, in, ranks[0], unweighted, out, ranks[1],
-                                   unweighted, MPI_INFO_NULL, 0, &plain);
+    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, in, ranks[0], MPI_UNWEIGHTED, out, ranks[1],
+                                   MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &plain);
     MPI_Dist_graph_neighbors_count(plain, &degrees[0], &degrees[1], &weighted);
     CHECK(degrees[0] == in && degrees[1] == out && !weighted);
     MPI_Neighbor_alltoall(weights[1], 1, MPI_INT, heard, 1, MPI_INT, plain);
