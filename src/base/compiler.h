@@ -29,3 +29,13 @@ static inline void cpu_relax(void)
     __asm__ volatile("isb");
 #endif
 }
+
+/* Starts to take a line from other caches, so that a later store to it need not wait. */
+static inline void prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}

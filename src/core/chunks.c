@@ -10,7 +10,10 @@
 enum { INDEX_BITS = 20, INDEX_MASK = (1 << INDEX_BITS) - 1, GENERATION_SHIFT = 2 * INDEX_BITS };
 
 /* In chunks. A turn ends after STREAM_TURN so that what comes the other way is read meanwhile. */
-enum { STREAM_TURN = 4, DIRECT_PIECE = 64, BOUNCE_PIECE = 8 };
+enum { STREAM_TURN = 8, DIRECT_PIECE = 64, BOUNCE_PIECE = 8 };
+
+/* From this length on, fewer and longer fragments gain more than a finer pipeline does. */
+enum { BULK_FROM = 16 * CHUNK };
 
 /* Behind this many transfers with nothing left to take, the next can wait its turn. */
 enum { LOOK_AHEAD = 64 };
@@ -93,9 +96,11 @@ static Outcome stream(Endpoint *endpoint, Transfer *send)
     if (taken.first == taken.end)
         return NOTHING_LEFT;
     uint64_t chunk = taken.first;
-    for (; chunk < taken.end; chunk++) {
+    uint64_t step = send->length >= BULK_FROM && !send->by_advert ? PACKET_BULK_MAX / CHUNK : 1;
+    for (uint64_t next; chunk < taken.end; chunk = next) {
+        next = smaller(chunk + step, taken.end);
         uint64_t offset = offset_of(send, chunk);
-        uint32_t length = (uint32_t)(offset_of(send, chunk + 1) - offset);
+        uint32_t length = (uint32_t)(offset_of(send, next) - offset);
         Reservation room;
         /* Bulk packets may overtake, which is safe only once the receiver has seen the offer. */
         if (send->by_advert ? !shm_reserve(link, length, &room)

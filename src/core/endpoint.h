@@ -8,11 +8,17 @@
 #include "core/method.h"
 #include "link/shm/shm.h"
 
-/* Longer messages go by rendezvous. */
-enum { EAGER_MAX = PACKET_DATA_MAX };
+/* A message that outgrows a packet still needs no handshake if the link has room for all of it: it
+ * goes as a train of packets, one right behind the other. Any other goes by rendezvous. */
+enum { EAGER_MAX = PACKET_DATA_MAX, TRAIN_MAX = 8 * PACKET_DATA_MAX };
+
+/* The core's part of a payload is padded to this where data follows, to keep that aligned. */
+enum { PREFIX_PADDED = PACKET_PAYLOAD_MAX - PACKET_DATA_MAX };
 
 typedef enum {
     PACKET_EAGER,    /* tag; the whole message */
+    PACKET_TRAIN,    /* tag; the length, then the start of the message */
+    PACKET_CARRIAGE, /* nothing; the next bytes of the train */
     PACKET_OFFER,    /* tag; an Offer, then perhaps the start of the message */
     PACKET_ACCEPT,   /* the send's transfer and the receive's; an Acceptance */
     PACKET_FRAGMENT, /* the receive's transfer, offset; bytes of the message */
@@ -23,6 +29,13 @@ typedef enum {
     PACKET_CLOSING,  /* the round of the barrier */
     PACKET_ACTIVE,   /* plus the handler's number */
 } PacketKind;
+
+/* The train that is arriving goes to a receive, or else to an unexpected message. */
+typedef struct {
+    Operation *receive;
+    Message *message;
+    uint64_t arrived, length;
+} Train;
 
 /* Made when the first packet goes either way. */
 typedef struct {
@@ -37,6 +50,7 @@ typedef struct {
     int64_t quiet_since; /* 0 if something has moved since the last look */
     bool nudged;
     uint64_t envelopes_settled; /* ours below this number are known not to match any advert */
+    Train train;
     MethodChooser *chooser;
 } Peer;
 

@@ -22,26 +22,33 @@ static void set_throttling(Endpoint *endpoint, bool throttling)
     atomic_store_explicit(&endpoint->board->throttling, throttling, memory_order_relaxed);
 }
 
-NOINLINE static void keep(Endpoint *endpoint, Envelope envelope, Packet packet)
+static Message *make_message(Endpoint *endpoint, Envelope envelope, uint32_t length)
 {
     Message *message = endpoint->spare_messages;
-    if (message && packet.length <= SMALL_PAYLOAD) {
+    if (message && length <= SMALL_PAYLOAD) {
         endpoint->spare_messages = (Message *)message->queue.next;
         endpoint->spare_message_count--;
     } else {
-        message = allocate(footprint(packet.length));
+        message = allocate(footprint(length));
     }
     message->envelope = envelope;
-    message->is_offer = packet.kind == PACKET_OFFER;
-    message->length = packet.length;
-    copy_bytes(message->payload, packet.payload, packet.length);
+    message->is_offer = false;
+    message->length = length;
     unexpected_add(&endpoint->unexpected, message);
 
     endpoint->counters[DUNLIN_MESSAGES_UNEXPECTED]++;
-    endpoint->counters[DUNLIN_BYTES_UNRECEIVED] += footprint(packet.length);
+    endpoint->counters[DUNLIN_BYTES_UNRECEIVED] += footprint(length);
     if (endpoint->counters[DUNLIN_BYTES_UNRECEIVED] >= endpoint->unreceived_limit &&
         !endpoint->throttling)
         set_throttling(endpoint, true);
+    return message;
+}
+
+static Message *keep(Endpoint *endpoint, Envelope envelope, Packet packet)
+{
+    Message *message = make_message(endpoint, envelope, packet.length);
+    copy_bytes(message->payload, packet.payload, packet.length);
+    return message;
 }
 
 static void discard(Endpoint *endpoint, Message *message)
@@ -69,9 +76,12 @@ void messages_free(Endpoint *endpoint)
     }
 }
 
-static void fill(Operation *receive, const void *payload, uint32_t length)
+/* What lies beyond the receive's buffer is dropped. */
+static void fill(Operation *receive, uint64_t offset, const void *payload, uint64_t length)
 {
-    buffer_write(receive->buffer, 0, payload, smaller(length, receive->buffer.length));
+    if (offset < receive->buffer.length)
+        buffer_write(receive->buffer, offset, payload,
+                     smaller(length, receive->buffer.length - offset));
 }
 
 static Operation *take_receive(Endpoint *endpoint, Peer *peer, Envelope envelope)
@@ -102,7 +112,7 @@ static bool deliver_eager(Endpoint *endpoint, Peer *peer, Packet packet)
     }
     if (UNLIKELY(receive->advert))
         advert_withdraw(endpoint, receive);
-    fill(receive, packet.payload, packet.length);
+    fill(receive, 0, packet.payload, packet.length);
     operation_end(receive, OPERATION_DONE);
     return wants_more(endpoint);
 }
@@ -115,7 +125,41 @@ static void deliver_offer(Endpoint *endpoint, Peer *peer, Packet packet)
     if (receive)
         transfer_accept(endpoint, receive, offer, packet.length);
     else
-        keep(endpoint, envelope, packet);
+        keep(endpoint, envelope, packet)->is_offer = true;
+}
+
+static bool deliver_carriage(Endpoint *endpoint, Peer *peer, const void *payload, uint32_t length)
+{
+    Train train = peer->train;
+    if (length > train.length - train.arrived)
+        fatal("peer %d sent more of a message than it announced", peer->index);
+    if (train.receive)
+        fill(train.receive, train.arrived, payload, length);
+    else
+        copy_bytes(train.message->payload + train.arrived, payload, length);
+    peer->train.arrived += length;
+    if (peer->train.arrived < train.length)
+        return true;
+    peer->train = (Train){0};
+    if (train.receive)
+        operation_end(train.receive, OPERATION_DONE);
+    return !train.receive || wants_more(endpoint);
+}
+
+static bool deliver_train(Endpoint *endpoint, Peer *peer, Packet packet)
+{
+    Envelope envelope = {tag_of(packet.header), *(const uint64_t *)packet.payload, peer->index};
+    Operation *receive = take_receive(endpoint, peer, envelope);
+    peer->train = (Train){.receive = receive, .length = envelope.length};
+    if (!receive) {
+        peer->train.message = make_message(endpoint, envelope, (uint32_t)envelope.length);
+    } else {
+        if (receive->advert)
+            advert_withdraw(endpoint, receive);
+        receive->progress = OPERATION_MATCHED;
+    }
+    return deliver_carriage(endpoint, peer, (const char *)packet.payload + PREFIX_PADDED,
+                            packet.length - PREFIX_PADDED);
 }
 
 /* If the offer is no longer here, it has been matched, and the sender will hear of that. */
@@ -146,6 +190,10 @@ static void deliver_active(const Endpoint *endpoint, const Peer *peer, Packet pa
 NOINLINE static bool deliver_other(Endpoint *endpoint, Peer *peer, Packet packet)
 {
     switch (packet.kind) {
+    case PACKET_TRAIN:
+        return deliver_train(endpoint, peer, packet);
+    case PACKET_CARRIAGE:
+        return deliver_carriage(endpoint, peer, packet.payload, packet.length);
     case PACKET_OFFER:
         deliver_offer(endpoint, peer, packet);
         break;
@@ -194,6 +242,11 @@ static void prepare(Operation *receive, Buffer buffer)
     receive->advert = 0;
 }
 
+static Train *train_of(const Endpoint *endpoint, const Message *message)
+{
+    return &endpoint->peers[message->envelope.source]->train;
+}
+
 static void consume(Endpoint *endpoint, Operation *receive, Message *message, int flags)
 {
     receive->envelope = message->envelope;
@@ -201,8 +254,15 @@ static void consume(Endpoint *endpoint, Operation *receive, Message *message, in
         transfer_accept(endpoint, receive, message->payload, message->length);
         if (flags & CORE_UNATTENDED && !operation_has_ended(receive))
             helper_start(endpoint);
+    } else if (UNLIKELY(message->length > EAGER_MAX) &&
+               train_of(endpoint, message)->message == message) {
+        Train *train = train_of(endpoint, message);
+        fill(receive, 0, message->payload, train->arrived);
+        train->receive = receive;
+        train->message = NULL;
+        receive->progress = OPERATION_MATCHED;
     } else {
-        fill(receive, message->payload, message->length);
+        fill(receive, 0, message->payload, message->length);
         receive->progress = OPERATION_DONE;
     }
     discard(endpoint, message);

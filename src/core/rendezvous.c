@@ -79,7 +79,7 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
     uint32_t carried = 0;
     if (may_carry && (first_in_line || buffer.length <= EAGER_MAX))
         carried = (uint32_t)smaller(buffer.length, CHUNK);
-    uint32_t length = carried ? OFFER_PADDED + carried : sizeof(Offer);
+    uint32_t length = carried ? PREFIX_PADDED + carried : sizeof(Offer);
     Reservation room;
     if (!shm_reserve(&peer->link, length, &room))
         return false;
@@ -92,7 +92,7 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
     *(Offer *)room.payload =
         (Offer){buffer.length, address_of(buffer), transfer->id, transfer->generation};
     if (carried)
-        buffer_read(buffer, 0, (char *)room.payload + OFFER_PADDED, carried);
+        buffer_read(buffer, 0, (char *)room.payload + PREFIX_PADDED, carried);
     shm_commit(&peer->link, room, PACKET_OFFER, header_of(send->envelope.tag), length);
 
     send->progress = OPERATION_OFFERED;
@@ -147,7 +147,7 @@ NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void
 
     receive->envelope.length = offer->length;
     transfer->other_id = offer->transfer;
-    transfer->carried = payload_length > OFFER_PADDED ? payload_length - OFFER_PADDED : 0;
+    transfer->carried = payload_length > PREFIX_PADDED ? payload_length - PREFIX_PADDED : 0;
     transfer->generation = offer->generation;
     if (offer->generation)
         transfer->claims = &peer_board(peer)->claims[offer->transfer % CLAIM_WORDS].chunks;
@@ -162,7 +162,7 @@ NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void
                     &terms, sizeof terms);
     }
     if (transfer->carried)
-        buffer_write(receive->buffer, 0, (const char *)payload + OFFER_PADDED, transfer->carried);
+        buffer_write(receive->buffer, 0, (const char *)payload + PREFIX_PADDED, transfer->carried);
     transfer_count_moved(endpoint, transfer, transfer->carried);
 }
 

@@ -66,6 +66,28 @@ bool core_try_send(Endpoint *endpoint, int index, Tag tag, Buffer buffer)
     return true;
 }
 
+static bool send_train(Endpoint *endpoint, Peer *peer, Tag tag, Buffer buffer)
+{
+    uint32_t packets = (uint32_t)(buffer.length / EAGER_MAX + 1);
+    if (buffer.length > TRAIN_MAX ||
+        !shm_ring_has_room(&peer->link, packets, PREFIX_PADDED + (uint32_t)buffer.length))
+        return false;
+    for (uint64_t offset = 0; offset < buffer.length; offset += EAGER_MAX) {
+        uint32_t prefix = offset ? 0 : PREFIX_PADDED;
+        uint32_t length = (uint32_t)smaller(buffer.length - offset, EAGER_MAX);
+        Reservation room;
+        if (!shm_reserve_in_ring(&peer->link, prefix + length, &room))
+            __builtin_unreachable();
+        if (prefix)
+            *(uint64_t *)room.payload = buffer.length;
+        buffer_read(buffer, offset, (char *)room.payload + prefix, length);
+        shm_commit(&peer->link, room, prefix ? PACKET_TRAIN : PACKET_CARRIAGE, header_of(tag),
+                   prefix + length);
+    }
+    count_envelope(endpoint, peer, buffer.length);
+    return true;
+}
+
 static bool emit_copy(Peer *peer, const Operation *copy)
 {
     Reservation room;
@@ -85,6 +107,9 @@ static bool emit(Endpoint *endpoint, Peer *peer, Operation *send)
     if (send->packet_kind == PACKET_EAGER && may_be_eager(peer, send->buffer))
         return send_eager(endpoint, peer, send->envelope.tag, send->buffer);
     bool throttled = is_throttled(peer);
+    if (send->packet_kind == PACKET_EAGER && !throttled &&
+        send_train(endpoint, peer, send->envelope.tag, send->buffer))
+        return true;
     if (!transfer_offer(endpoint, peer, send, !throttled))
         return false;
     count_envelope(endpoint, peer, send->buffer.length);

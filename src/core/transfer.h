@@ -12,9 +12,6 @@
 
 enum { CHUNK = PACKET_DATA_MAX };
 
-/* An offer that carries data is padded to this, which keeps the data aligned. */
-enum { OFFER_PADDED = PACKET_PAYLOAD_MAX - PACKET_DATA_MAX };
-
 typedef struct {
     uint64_t length;
     uint64_t address; /* of a contiguous message; otherwise 0 */

@@ -10,6 +10,7 @@
 
 /* The core's payloads start with at most one cache line of its own. */
 enum { PACKET_DATA_MAX = 16384, PACKET_PAYLOAD_MAX = PACKET_DATA_MAX + 64 };
+enum { PACKET_BULK_MAX = 2 * PACKET_DATA_MAX };
 
 typedef struct {
     uint64_t first, second;

@@ -10,7 +10,7 @@
 
 #include "support/messages.h"
 
-enum { STEPS = 4000, PHASE = 250, EAGER_MAX = 16384, ORDER = 0, REPLY = 1 };
+enum { STEPS = 4000, PHASE = 250, EAGER_MAX = 131072, ORDER = 0, REPLY = 1 };
 
 typedef struct {
     enum { SEND, RECALL, STOP } verb;

@@ -41,7 +41,7 @@ static inline void message_verify(unsigned char *room, uint64_t capacity, uint64
 static inline uint64_t message_length(uint64_t *seed, uint64_t one_long_in)
 {
     static const uint64_t short_edges[] = {1, 4, 8, 16, 32, 48, 64};
-    static const uint64_t long_edges[] = {16384, 32768, 49152, 81920, 300000};
+    static const uint64_t long_edges[] = {16384, 32768, 49152, 131072, 262144};
     uint64_t edge = random_below(seed, one_long_in) ? short_edges[random_below(seed, 7)]
                                                     : long_edges[random_below(seed, 5)];
     return edge - 1 + random_below(seed, 3);

@@ -1,9 +1,11 @@
 /* A lane carries packets to one rank through that rank's shared memory.
  *
- * It is a circle of one-line slots beside a circle of data for payloads that outgrow a slot. Both
- * are used in order, so a writer and the reader agree on where a payload lies without saying so. A
- * slot is full when its stamp is its position plus one: an idle reader polls one line and writes
- * none. Positions count up and wrap at 2^32.
+ * It is a circle of slots beside a circle of data for payloads that outgrow a slot. Both are used
+ * in order, so a writer and the reader agree on where a payload lies without saying so. A slot is
+ * full when its stamp is its position plus one: an idle reader polls one line and writes none.
+ *
+ * Positions count half lines, and wrap at 2^32. The cost of a message is the lines that it moves,
+ * so in a ring a slot that needs only half a line takes only that.
  */
 #pragma once
 
@@ -12,18 +14,22 @@
 #include "base/compiler.h"
 #include "link/link.h"
 
-enum { SLOT_PAYLOAD = 32 };
+enum { SLOT_PAYLOAD = 32, HALF_SLOT_PAYLOAD = 8, HALF_SLOT = CACHE_LINE / 2 };
 
 typedef struct {
-    _Alignas(CACHE_LINE) atomic_uint stamp;
+    atomic_uint stamp;
     uint16_t kind, length;
-    union {
-        uint64_t sender; /* in an inbox */
-        uint32_t after;  /* in a baton: how many slots of the ring come before it */
-    };
     PacketHeader header;
     unsigned char payload[SLOT_PAYLOAD];
+    union {
+        uint64_t sender; /* in an inbox */
+        uint32_t after;  /* in a baton: the position in the ring that it comes at */
+    };
 } Slot;
+
+_Static_assert(sizeof(Slot) == CACHE_LINE &&
+                   offsetof(Slot, payload) + HALF_SLOT_PAYLOAD == HALF_SLOT,
+               "a slot is a line, and a short packet is half of one");
 
 typedef struct {
     uint32_t slot, data;
@@ -48,7 +54,19 @@ typedef struct {
 
 static inline Slot *lane_slot(const Lane *lane, uint32_t position)
 {
-    return &lane->memory->slots[position & lane->slot_mask];
+    return (Slot *)((char *)lane->memory->slots + (size_t)(position & lane->slot_mask) * HALF_SLOT);
+}
+
+/* Whether a payload lies in its slot. A ring's slot that starts in mid-line cannot be a whole one.
+ */
+static inline bool slot_holds(uint32_t position, uint32_t length)
+{
+    return LIKELY(length <= HALF_SLOT_PAYLOAD) || (length <= SLOT_PAYLOAD && position % 2 == 0);
+}
+
+static inline uint32_t ring_slot_halves(uint32_t position, uint32_t length)
+{
+    return length > HALF_SLOT_PAYLOAD && position % 2 == 0 ? 2 : 1;
 }
 
 /* Moves `position` past a payload and returns where that lies. It never straddles the end. */
@@ -85,10 +103,10 @@ static inline bool slot_has_stamp(Slot *slot, uint32_t stamp)
     return atomic_load_explicit(&slot->stamp, memory_order_acquire) == stamp;
 }
 
-static inline Packet lane_open(Lane *lane, const Slot *slot)
+static inline Packet lane_open(Lane *lane, const Slot *slot, uint32_t position)
 {
     Packet packet = {slot->kind, slot->header, slot->payload, slot->length};
-    if (packet.length > SLOT_PAYLOAD)
+    if (!slot_holds(position, packet.length))
         packet.payload = lane_place(lane, &lane->at.data, packet.length);
     return packet;
 }

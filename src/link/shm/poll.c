@@ -1,7 +1,7 @@
 /* The receiving side. Each poll is bounded, so no sender can starve the others or the caller. */
 #include "link/shm/shm.h"
 
-enum { PACKETS_FOR_EACH_POLL = 256 };
+enum { PACKETS_FOR_EACH_POLL = 256, READ_AHEAD = 6 };
 
 static bool poll_ring(ShmLink *link, ShmPeer *peer)
 {
@@ -14,13 +14,16 @@ static bool poll_ring(ShmLink *link, ShmPeer *peer)
         bool in_baton = peer->baton_state == BATON_AWAITED &&
                         slot_has_stamp(peer->baton, peer->baton_stamp) &&
                         peer->baton->after == ring->at.slot;
-        if (in_baton)
-            slot = peer->baton;
-        else if (in_slot)
-            ring->at.slot++;
-        else
+        if (!in_baton && !in_slot)
             break;
-        more = link_deliver(link, peer, lane_open(ring, slot));
+        Packet packet =
+            in_baton ? lane_open(ring, peer->baton, 0) : lane_open(ring, slot, ring->at.slot);
+        if (!in_baton)
+            ring->at.slot += ring_slot_halves(ring->at.slot, packet.length);
+        /* A second packet says that a burst is under way. */
+        if (packets)
+            __builtin_prefetch(lane_slot(ring, ring->at.slot + READ_AHEAD));
+        more = link_deliver(link, peer, packet);
         if (in_baton) {
             peer->baton_state = BATON_HELD;
             peer->baton_stamp++;
@@ -52,13 +55,13 @@ NOINLINE static void drain_inbox(ShmLink *link)
     for (int packets = 0; packets < PACKETS_FOR_EACH_POLL && (slot = next_in_inbox(inbox));
          packets++) {
         ShmPeer *peer = link_find_peer(link, slot->sender);
-        Packet packet = lane_open(inbox, slot);
+        Packet packet = lane_open(inbox, slot, 0);
         bool more = true;
         if (packet.kind == SHM_RING_ANNOUNCED)
             adopt_ring(link, peer, packet.header.first);
         else
             more = link_deliver(link, peer, packet);
-        inbox->at.slot++;
+        inbox->at.slot += 2;
         lane_consume(inbox);
         if (!more)
             break;

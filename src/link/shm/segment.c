@@ -34,7 +34,7 @@ static Lane lane_at(Segment *segment, uint64_t offset, uint32_t data)
     uint32_t slots = data / DATA_FOR_EACH_SLOT;
     return (Lane){.memory = memory,
                   .data = (unsigned char *)&memory->slots[slots],
-                  .slot_mask = slots - 1,
+                  .slot_mask = 2 * slots - 1,
                   .data_mask = data - 1};
 }
 

@@ -3,7 +3,7 @@
 
 #include "link/shm/shm.h"
 
-enum { PACKETS_TO_EARN_RING = 32 };
+enum { PACKETS_TO_EARN_RING = 32, WRITE_AHEAD = 8 };
 
 bool shm_reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room)
 {
@@ -11,8 +11,8 @@ bool shm_reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room)
     _Atomic uint64_t *reserved = &inbox->memory->reserved;
     uint64_t start = atomic_load_explicit(reserved, memory_order_relaxed);
     for (;;) {
-        Position end = {(uint32_t)start + 1, (uint32_t)(start >> 32)};
-        Slot *slot = lane_slot(inbox, end.slot - 1);
+        Position end = {(uint32_t)start + 2, (uint32_t)(start >> 32)};
+        Slot *slot = lane_slot(inbox, (uint32_t)start);
         void *payload =
             length > SLOT_PAYLOAD ? lane_place(inbox, &end.data, length) : slot->payload;
         if (!lane_fits(inbox, end)) {
@@ -24,7 +24,7 @@ bool shm_reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room)
                        reserved, &start, (uint64_t)end.data << 32 | end.slot, memory_order_relaxed,
                        memory_order_relaxed)) {
             slot->sender = peer->own_id;
-            *room = (Reservation){slot, payload, end.slot};
+            *room = (Reservation){slot, payload, (uint32_t)start + 1};
             return true;
         }
     }
@@ -33,22 +33,37 @@ bool shm_reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room)
 bool shm_reserve_in_ring(ShmPeer *peer, uint32_t length, Reservation *room)
 {
     Lane *ring = &peer->out;
-    Position end = {ring->at.slot + 1, ring->at.data};
-    void *data = length > SLOT_PAYLOAD ? lane_place(ring, &end.data, length) : NULL;
-    if (UNLIKELY(!lane_seems_to_fit(ring, end)) && !lane_fits(ring, end))
-        return false;
-    ring->at.data = end.data;
-    if (peer->baton_state == BATON_HELD) {
+    if (peer->baton_state == BATON_HELD && length <= SLOT_PAYLOAD) {
         peer->baton_state = BATON_AWAITED;
-        room->slot = peer->baton;
-        room->slot->after = ring->at.slot;
-        room->stamp = peer->baton_stamp++;
-    } else {
-        room->slot = lane_slot(ring, ring->at.slot);
-        room->stamp = ring->at.slot = end.slot;
+        peer->baton->after = ring->at.slot;
+        *room = (Reservation){peer->baton, peer->baton->payload, peer->baton_stamp++};
+        return true;
     }
-    room->payload = length > SLOT_PAYLOAD ? data : room->slot->payload;
+    uint32_t position = ring->at.slot;
+    Slot *slot = lane_slot(ring, position);
+    Position end = {position + ring_slot_halves(position, length), ring->at.data};
+    void *payload =
+        slot_holds(position, length) ? slot->payload : lane_place(ring, &end.data, length);
+    Position beyond = {position + 2, end.data};
+    if (UNLIKELY(!lane_seems_to_fit(ring, beyond)) && !lane_fits(ring, beyond))
+        return false;
+    /* The second half of a line may hold an old payload, which could pass for a stamp. */
+    if (position % 2 == 0)
+        atomic_store_explicit(&lane_slot(ring, position + 1)->stamp, position,
+                              memory_order_relaxed);
+    prefetch_to_write(lane_slot(ring, position + WRITE_AHEAD));
+    ring->at = end;
+    *room = (Reservation){slot, payload, position + 1};
     return true;
+}
+
+bool shm_ring_has_room(ShmPeer *peer, uint32_t packets, uint32_t bytes)
+{
+    /* One packet's worth may be lost to the end of the circle. */
+    Lane *ring = &peer->out;
+    Position end = {ring->at.slot + 2 * packets + 2,
+                    ring->at.data + bytes + packets * CACHE_LINE + PACKET_PAYLOAD_MAX};
+    return ring->memory && (lane_seems_to_fit(ring, end) || lane_fits(ring, end));
 }
 
 /* The baton lies in the ring that the lower identity writes, which also holds it first. */

@@ -77,7 +77,8 @@ typedef struct {
 bool shm_reserve(ShmPeer *peer, uint32_t length, Reservation *room);
 bool shm_reserve_in_ring(ShmPeer *peer, uint32_t length, Reservation *room);
 bool shm_reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room);
-bool shm_reserve_bulk(ShmPeer *peer, uint32_t length, Reservation *room);
+bool shm_reserve_bulk(ShmPeer *peer, uint32_t length, Reservation *room); /* to PACKET_BULK_MAX */
+bool shm_ring_has_room(ShmPeer *peer, uint32_t packets, uint32_t bytes);
 void shm_commit(ShmPeer *peer, Reservation room, unsigned kind, PacketHeader header,
                 uint32_t length);
 
