@@ -26,12 +26,16 @@ endif()
 # Fast paths are spread over several files, and rely on link-time optimisation to join them.
 set(lto $<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>)
 
+# Folding identical functions hides them from FLATTEN. Pairing neighbouring fields into vectors
+# makes loads wait for stores that they could have been forwarded from.
+set(speed_flags -fvect-cost-model=dynamic -fno-ipa-icf -fno-tree-slp-vectorize)
+
 # Gives TARGET the flags of code that ends up in a library.
 function(dunlin_compile_as_library target)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   # Folding identical functions makes aliases, which a flattened entry then fails to absorb.
   target_compile_options(${target} PRIVATE -fno-semantic-interposition
-                         "$<${lto}:-flto;-fno-ipa-icf;-fvect-cost-model=dynamic>")
+                         "$<${lto}:-flto;${speed_flags}>")
   target_link_options(${target} PRIVATE $<${lto}:-flto=auto>)
 endfunction()

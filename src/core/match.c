@@ -71,11 +71,8 @@ void posted_free(PostedQueue *posted)
     free(posted->index.buckets);
 }
 
-void posted_add(PostedQueue *posted, Operation *receive, Pattern pattern)
+void posted_add(PostedQueue *posted, Operation *receive)
 {
-    receive->envelope.tag = pattern.tag;
-    receive->envelope.source = pattern.source;
-    receive->mask = pattern.mask;
     receive->order = 0; /* which says that it is not hashed */
     list_append(&posted->queue, &receive->queue);
 }
@@ -90,7 +87,7 @@ void posted_remove(PostedQueue *posted, Operation *receive)
     }
 }
 
-NOINLINE static void hash_receives(PostedQueue *posted)
+NOINLINE FLATTEN static void hash_receives(PostedQueue *posted)
 {
     List *head = &posted->queue, *first = head;
     uint64_t count = 0;
@@ -125,7 +122,7 @@ static Operation *older_in_bucket(const List *bucket, Tag tag, int source, Opera
     return oldest;
 }
 
-NOINLINE static Operation *posted_search(PostedQueue *posted, Tag tag, int source)
+NOINLINE FLATTEN static Operation *posted_search(PostedQueue *posted, Tag tag, int source)
 {
     List *head = &posted->queue, *node = head->next->next;
     for (int depth = 0; !posted->index.count && depth < SHALLOW; depth++, node = node->next) {
@@ -206,7 +203,7 @@ void unexpected_remove(UnexpectedQueue *unexpected, Message *message)
         unexpected->classes.count = 0;
 }
 
-NOINLINE static void hash_messages(UnexpectedQueue *unexpected, int number)
+NOINLINE FLATTEN static void hash_messages(UnexpectedQueue *unexpected, int number)
 {
     MatchIndex *index = &unexpected->indices[number];
     MatchClass class = unexpected->classes.classes[number];
@@ -235,7 +232,7 @@ static Message *walk_messages(const List *head, Pattern pattern, uint64_t limit,
     return NULL;
 }
 
-NOINLINE static Message *unexpected_search(UnexpectedQueue *unexpected, Pattern pattern)
+static Message *unexpected_search(UnexpectedQueue *unexpected, Pattern pattern)
 {
     List *head = &unexpected->queue;
     bool complete = false;

@@ -67,7 +67,7 @@ static inline Pattern receive_pattern(const Operation *receive)
 
 void posted_init(PostedQueue *posted);
 void posted_free(PostedQueue *posted);
-void posted_add(PostedQueue *posted, Operation *receive, Pattern pattern);
+void posted_add(PostedQueue *posted, Operation *receive);
 void posted_remove(PostedQueue *posted, Operation *receive);
 Operation *posted_find(PostedQueue *posted, Tag tag, int source);
 

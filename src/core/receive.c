@@ -187,8 +187,11 @@ static void deliver_active(const Endpoint *endpoint, const Peer *peer, Packet pa
                                     tag_of(packet.header), packet.payload, packet.length);
 }
 
-NOINLINE static bool deliver_other(Endpoint *endpoint, Peer *peer, Packet packet)
+/* Takes a packet in parts, so that the caller's can stay in registers. */
+NOINLINE static bool deliver_other(Peer *peer, unsigned kind, PacketHeader header, const void *payload,
+                                   uint32_t length, Endpoint *endpoint)
 {
+    Packet packet = {kind, header, payload, length};
     switch (packet.kind) {
     case PACKET_TRAIN:
         return deliver_train(endpoint, peer, packet);
@@ -225,7 +228,7 @@ bool link_deliver(ShmLink *link, ShmPeer *from, Packet packet)
     Endpoint *endpoint = CONTAINER_OF(link, Endpoint, link);
     Peer *peer = CONTAINER_OF(from, Peer, link);
     return LIKELY(packet.kind == PACKET_EAGER) ? deliver_eager(endpoint, peer, packet)
-                                               : deliver_other(endpoint, peer, packet);
+                                               : deliver_other(peer, packet.kind, packet.header, packet.payload, packet.length, endpoint);
 }
 
 void core_set_handler(Endpoint *endpoint, int id, ActiveHandler *handler, void *context)
@@ -268,11 +271,14 @@ static void consume(Endpoint *endpoint, Operation *receive, Message *message, in
     discard(endpoint, message);
 }
 
-NOINLINE FLATTEN static void take_message(Endpoint *endpoint, Operation *receive, Message *message,
-                                          int flags)
+NOINLINE FLATTEN static bool take_unexpected(Endpoint *endpoint, Operation *receive, int flags)
 {
+    Message *message = unexpected_find(&endpoint->unexpected, receive_pattern(receive));
+    if (!message)
+        return false;
     unexpected_remove(&endpoint->unexpected, message);
     consume(endpoint, receive, message, flags);
+    return true;
 }
 
 NOINLINE static void leave_unattended(Endpoint *endpoint, Operation *receive)
@@ -284,12 +290,13 @@ NOINLINE static void leave_unattended(Endpoint *endpoint, Operation *receive)
 void core_receive(Endpoint *endpoint, Operation *receive, Pattern pattern, Buffer buffer, int flags)
 {
     prepare(receive, buffer);
-    Message *message = unexpected_find(&endpoint->unexpected, pattern);
-    if (UNLIKELY(message)) {
-        take_message(endpoint, receive, message, flags);
+    receive->envelope.tag = pattern.tag;
+    receive->envelope.source = pattern.source;
+    receive->mask = pattern.mask;
+    if (UNLIKELY(!list_is_empty(&endpoint->unexpected.queue)) &&
+        take_unexpected(endpoint, receive, flags))
         return;
-    }
-    posted_add(&endpoint->posted, receive, pattern);
+    posted_add(&endpoint->posted, receive);
     if (flags & CORE_UNATTENDED && UNLIKELY(buffer.length > EAGER_MAX))
         leave_unattended(endpoint, receive);
 }

@@ -47,7 +47,7 @@ Layout *datatype_layout(const Datatype *type);
 static inline Datatype *datatype_named(MPI_Datatype handle)
 {
     return (Datatype *)handle_tables[KIND_DATATYPE]
-        .predefined[predefined_slot(HANDLE_VALUE(handle))];
+        .predefined[predefined_slot(KIND_DATATYPE, HANDLE_VALUE(handle))];
 }
 
 int datatype_buffer_slowly(const Datatype *type, const void *address, MPI_Count count, Buffer *out);

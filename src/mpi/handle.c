@@ -77,7 +77,7 @@ void object_create(Object *object, Kind kind, void (*destroy)(Object *object))
 
 void object_predefine(Object *object, Kind kind, uint32_t handle)
 {
-    Object **slot = &handle_tables[kind].predefined[predefined_slot(handle)];
+    Object **slot = &handle_tables[kind].predefined[predefined_slot(kind, handle)];
     assert(!*slot || (*slot)->handle == handle);
     object->handle = handle;
     object->kind = kind;

@@ -68,10 +68,10 @@ static inline uint32_t handle_base(Kind kind)
     return UINT32_C(3) << 30 | (uint32_t)kind << HANDLE_INDEX_BITS;
 }
 
-/* The low byte tells a kind's constants apart, but for MPICH's pair types, whose top bit is set. */
-static inline uint8_t predefined_slot(uint32_t handle)
+/* The low byte tells a kind's constants apart, but for MPICH's pair types, whose top byte differs. */
+static inline uint8_t predefined_slot(Kind kind, uint32_t handle)
 {
-    return (uint8_t)(handle ^ (handle >> 24 & 0x80));
+    return (uint8_t)(kind == KIND_DATATYPE ? handle ^ handle >> 24 : handle);
 }
 
 uint32_t handle_add(Kind kind, void *entry);
@@ -85,7 +85,7 @@ static inline void *handle_find_added(Kind kind, uint32_t handle)
 
 static inline Object *object_find(Kind kind, uint32_t handle)
 {
-    Object *object = handle_tables[kind].predefined[predefined_slot(handle)];
+    Object *object = handle_tables[kind].predefined[predefined_slot(kind, handle)];
     return LIKELY(object && object->handle == handle) ? object : handle_find_added(kind, handle);
 }
 

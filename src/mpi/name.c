@@ -19,7 +19,7 @@ void name_set(Object *object, const char *name)
 
     bool is_added = handle_find_added(object->kind, object->handle) == object;
     char **owner =
-        is_added ? &object->name : &new_names[object->kind][predefined_slot(object->handle)];
+        is_added ? &object->name : &new_names[object->kind][predefined_slot(object->kind, object->handle)];
     free(*owner);
     object->name = *owner = copy;
 }

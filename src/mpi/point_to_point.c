@@ -5,6 +5,16 @@
 
 #include "mpi/bodies.h"
 
+NOINLINE int route_check_slowly(const void *address, MPI_Count count, const Datatype *type, bool receiving,
+                       const Comm *comm, int rank, int tag, Buffer *buffer)
+{
+    TRY(receiving ? check_source(comm, rank, tag) : check_destination(comm, rank, tag));
+    /* Programs written for MPICH rely on an empty message needing no datatype. */
+    if (!type)
+        return count ? handle_refuse(KIND_DATATYPE, 0, true) : MPI_SUCCESS;
+    return datatype_buffer(type, address, rank == MPI_PROC_NULL ? 0 : count, buffer);
+}
+
 /* The envelope reads as MPI_PROC_NULL, MPI_ANY_TAG and no bytes. */
 COLD static void end_at_once(Operation *operation)
 {

@@ -21,9 +21,9 @@ static inline Pattern comm_pattern(const Comm *comm, int source, int tag)
 {
     Pattern pattern = {
         {comm->context, (uint64_t)source << 32 | (uint32_t)tag}, EXACT_MASK, ANY_PEER};
-    if (tag < 0)
+    if (UNLIKELY(tag < 0))
         pattern.mask.low <<= 32;
-    if (source < 0)
+    if (UNLIKELY(source < 0))
         pattern.mask.low &= UINT32_MAX;
     else
         pattern.source = peer_map_at(&comm->peers, source);
@@ -40,12 +40,17 @@ static inline int check_tag(int tag)
     return LIKELY(tag >= 0) ? MPI_SUCCESS : fail(MPI_ERR_TAG, "the tag %d is negative", tag);
 }
 
+static inline bool names_rank_and_tag(const Comm *comm, int rank, int tag)
+{
+    return LIKELY(rank >= 0 && rank < comm->peers.size && tag >= 0);
+}
+
 /* Both allow MPI_PROC_NULL, and the second allows wildcards. */
 
 static inline int check_destination(const Comm *comm, int rank, int tag)
 {
-    if (UNLIKELY((unsigned)rank >= (unsigned)comm->peers.size) && rank != MPI_PROC_NULL)
-        return comm_check_rank(comm, rank);
+    if (rank != MPI_PROC_NULL)
+        TRY(comm_check_rank(comm, rank));
     return check_tag(tag);
 }
 
@@ -62,21 +67,32 @@ typedef struct {
     int rank, tag;
 } Route;
 
+/* The rest of the two below, for wildcards, MPI_PROC_NULL, a null datatype and errors. */
+int route_check_slowly(const void *address, MPI_Count count, const Datatype *type, bool receiving,
+                       const Comm *comm, int rank, int tag, Buffer *buffer);
+
+static inline int route_check(const void *address, MPI_Count count, const Datatype *type,
+                              bool receiving, int rank, int tag, Comm *comm, Route *route)
+{
+    *route = (Route){.comm = comm, .rank = rank, .tag = tag};
+    if (names_rank_and_tag(comm, rank, tag) && LIKELY(type))
+        return datatype_buffer(type, address, count, &route->buffer);
+    Buffer buffer = {0};
+    TRY(route_check_slowly(address, count, type, receiving, comm, rank, tag, &buffer));
+    route->buffer = buffer;
+    return MPI_SUCCESS;
+}
+
 static inline int route_send(const void *address, MPI_Count count, const Datatype *type, int rank,
                              int tag, Comm *comm, Route *route)
 {
-    *route = (Route){.comm = comm, .rank = rank, .tag = tag};
-    TRY(check_destination(comm, rank, tag));
-    return datatype_buffer(type, address, UNLIKELY(rank < 0) ? 0 : count, &route->buffer);
+    return route_check(address, count, type, false, rank, tag, comm, route);
 }
 
 static inline int route_receive(void *address, MPI_Count count, const Datatype *type, int rank,
                                 int tag, Comm *comm, Route *route)
 {
-    *route = (Route){.comm = comm, .rank = rank, .tag = tag};
-    TRY(check_source(comm, rank, tag));
-    return datatype_buffer(type, address, UNLIKELY(rank == MPI_PROC_NULL) ? 0 : count,
-                           &route->buffer);
+    return route_check(address, count, type, true, rank, tag, comm, route);
 }
 
 /* Sends at once, or does nothing and returns false. */

@@ -17,6 +17,7 @@ static Request finished = {.stage = REQUEST_FINISHED, .operation.progress = OPER
 static Request *abandoned;
 static uint64_t abandoned_count, next_sweep;
 
+/* It is the first request, so its handle is a constant. */
 __attribute__((constructor)) static void add_finished(void)
 {
     finished.handle = handle_add(KIND_REQUEST, &finished);
@@ -51,7 +52,7 @@ static void put_back(Request *request)
     request->stage = REQUEST_UNUSED;
     request->next = unused;
     unused = request;
-    if (owner)
+    if (LIKELY(owner))
         object_release(owner);
 }
 
@@ -153,6 +154,21 @@ int request_conclude(Request **place, MPI_Status *status)
     }
     *place = NULL;
     return error;
+}
+
+bool request_drop(MPI_Request handle)
+{
+    if (HANDLE_VALUE(handle) == handle_base(KIND_REQUEST))
+        return true;
+    Request *request = handle_find_added(KIND_REQUEST, HANDLE_VALUE(handle));
+    if (UNLIKELY(!request || request->stage != REQUEST_RECEIVE))
+        return false;
+    const Operation *receive = &request->operation;
+    if (UNLIKELY(receive->progress != OPERATION_DONE || receive->buffer.layout ||
+                 receive->envelope.length > receive->buffer.length))
+        return false;
+    put_back(request);
+    return true;
 }
 
 int request_wait(Request **request, MPI_Status *status)

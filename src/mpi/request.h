@@ -52,6 +52,10 @@ int request_report(Request *request, MPI_Status *status);
 /* Reports an ended request, then frees it and sets `*request` to NULL, or makes it inactive. */
 int request_conclude(Request **request, MPI_Status *status);
 
+/* Frees the commonest requests, a send that left at once and a contiguous receive that has
+ * succeeded, for a caller that wants no status. Returns false, and does nothing, for any other. */
+bool request_drop(MPI_Request handle);
+
 /* Ends an active request, from any thread or callback that holds the lock. */
 void request_end(Request *request);
 

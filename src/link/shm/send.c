@@ -48,8 +48,8 @@ bool shm_reserve_in_ring(ShmPeer *peer, uint32_t length, Reservation *room)
     if (UNLIKELY(!lane_seems_to_fit(ring, beyond)) && !lane_fits(ring, beyond))
         return false;
     /* The second half of a line may hold an old payload, which could pass for a stamp. */
-    if (position % 2 == 0)
-        atomic_store_explicit(&lane_slot(ring, position + 1)->stamp, position,
+    if (end.slot % 2)
+        atomic_store_explicit(&lane_slot(ring, end.slot)->stamp, position,
                               memory_order_relaxed);
     prefetch_to_write(lane_slot(ring, position + WRITE_AHEAD));
     ring->at = end;
