@@ -18,8 +18,8 @@ void name_set(Object *object, const char *name)
     text_give(name, copy, length + 1);
 
     bool is_added = handle_find_added(object->kind, object->handle) == object;
-    char **owner =
-        is_added ? &object->name : &new_names[object->kind][predefined_slot(object->kind, object->handle)];
+    int slot = predefined_slot(object->kind, object->handle);
+    char **owner = is_added ? &object->name : &new_names[object->kind][slot];
     free(*owner);
     object->name = *owner = copy;
 }
