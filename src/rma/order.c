@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/fatal.h"
 #include "layout/layout.h"
 
@@ -36,6 +37,9 @@ static void review(Window *window, Target *target)
     } else {
         list_remove(&target->busy);
         list_init(&target->busy);
+        if (target->engagement.is_open)
+            target->engagement.closed_at = clock_now();
+        target->engagement.is_open = false;
     }
 }
 

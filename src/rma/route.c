@@ -1,8 +1,8 @@
 /* A neighbour that is waiting in the library moves bytes faster than the kernel does, but one that
  * is computing must not hold the origin up. So the origin finds out with an errand, which it takes
- * back if it is not run within microseconds. A small access is itself the errand; for any other it
- * is empty, and messages follow. A target that misses errands, or runs them slower than the kernel
- * would, is left alone for a while.
+ * back if it is not run within microseconds. A small access is itself the errand; for a long one or
+ * a burst it is empty, and messages follow. A target that misses errands, or runs them slower than
+ * the kernel would, is left alone for a while.
  */
 #include "rma/route.h"
 
@@ -19,6 +19,10 @@ enum { SLOW_ERRANDS_TO_REST = 8 };
 /* Pieces shorter than this cost the kernel far more to find than to copy. */
 enum { SCATTERED_BELOW = 1024 };
 
+/* So many small operations in a row are errands, and any more follow each other as messages. */
+enum { BURST_MIN = 3 };
+
+enum { RENEWALS_AN_ERRAND = 16 };
 enum { KERNEL_BYTES_A_NANOSECOND = 8, CALIBRATIONS = 4 };
 
 /* Each piece costs about as much as a call. That varies severalfold between machines, so it is
@@ -87,21 +91,41 @@ static bool target_is_due(const Window *window, const Access *access)
            (window->epoch == EPOCH_STARTED && !access->incoming.length);
 }
 
+/* Whether many operations have gone by since the last flush, so that more are likely. */
+static bool is_in_burst(const Window *window, Target *target)
+{
+    target->burst = target->burst_began == window->polls ? target->burst + 1 : 0;
+    target->burst_began = window->polls;
+    return target->burst >= BURST_MIN;
+}
+
+/* An answer of a moment ago says as much as an errand would, except that it may be the helper's. */
+static bool stays_engaged(Engagement *engagement)
+{
+    if (!engagement->is_open)
+        engagement->is_open = clock_now() - engagement->closed_at < PATIENCE_MIN &&
+                              ++engagement->renewals % RENEWALS_AN_ERRAND;
+    return engagement->is_open;
+}
+
 Route route_choose(Window *window, Target *target, const Access *access)
 {
+    static const Access empty = {.kind = ORDER_CONFIRM};
     if (!target->desk || !core_can_access(window->plan.endpoint, target->peer))
         return ROUTE_MESSAGES;
     uint64_t length = access->place.length, pieces = count_pieces(access->place);
-    bool small = length <= ORDER_DATA_MAX,
-         scattered = pieces > 1 && length / pieces < SCATTERED_BELOW;
-    if (target_is_due(window, access) && (scattered || (small && orders_have_room(window, target))))
+    bool small = length <= ORDER_DATA_MAX;
+    bool scattered = pieces > 1 && length / pieces < SCATTERED_BELOW;
+    bool due = target_is_due(window, access);
+    if (due && (scattered || (small && orders_have_room(window, target))))
         return ROUTE_MESSAGES;
-    if (!small && target_is_busy(target))
+    bool pipelined = !small || (!due && is_in_burst(window, target));
+    if (pipelined && stays_engaged(&target->engagement))
         return ROUTE_MESSAGES;
     /* An update takes the kernel two passes. */
     int64_t alone = kernel_time(window, target, length, pieces) << (access->kind == ORDER_UPDATE);
-    if (small)
-        return try_errand(window, target, access, alone) ? ROUTE_DONE : ROUTE_KERNEL;
-    static const Access empty = {.kind = ORDER_CONFIRM};
-    return try_errand(window, target, &empty, alone) ? ROUTE_MESSAGES : ROUTE_KERNEL;
+    if (!try_errand(window, target, pipelined ? &empty : access, alone))
+        return ROUTE_KERNEL;
+    target->engagement.is_open |= pipelined;
+    return pipelined ? ROUTE_MESSAGES : ROUTE_DONE;
 }

@@ -43,15 +43,22 @@ typedef struct {
     int slow_errands;
 } Habit;
 
+/* A run of messages to a neighbour, which began when it answered an empty errand. */
+typedef struct {
+    bool is_open;
+    int64_t closed_at; /* when its last order was confirmed */
+    unsigned renewals;
+} Engagement;
+
 struct Target {
     char *memory; /* the segment as mapped here, or NULL */
     Segment segment;
     Desk *desk; /* NULL unless the rank is a neighbour */
     int seat;   /* of the desk on the board */
     int peer;
-    bool open;        /* by an epoch that names this rank */
-    bool unconfirmed; /* it may not yet have served every order sent */
-    bool has_missed;  /* an errand, which it may not yet have read */
+    bool open;                   /* by an epoch that names this rank */
+    bool unconfirmed;            /* it may not yet have served every order sent */
+    bool has_missed;             /* an errand, which it may not yet have read */
     Hold hold;
     int posts;       /* received, less those that epochs have used */
     List transfers;  /* oldest first */
@@ -61,6 +68,8 @@ struct Target {
     Layout *shape_sent, *shape_received; /* the latest each way, or NULL; see order.h */
     char *shape_text;                    /* of the next, while it arrives */
     Habit habit;
+    Engagement engagement;
+    unsigned burst, burst_began; /* operations since the window's `polls` had that value */
 };
 
 typedef enum { EPOCH_NONE, EPOCH_FENCE, EPOCH_STARTED, EPOCH_LOCKS, EPOCH_ALL_LOCKED } Epoch;

@@ -49,7 +49,8 @@ static void test_shared(const char *noncontiguous)
     MPI_Info info = hint("alloc_shared_noncontig", noncontiguous);
     MPI_Win_allocate_shared(rank, rank + 1, info, MPI_COMM_WORLD, &mine, &win);
     check_hint(win, "alloc_shared_noncontig", noncontiguous);
-    memset(mine, rank, rank);
+    if (rank)
+        memset(mine, rank, rank);
     MPI_Win_fence(0, win);
     MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &first);
     CHECK_EQUAL(bytes, size > 1);

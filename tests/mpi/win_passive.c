@@ -42,6 +42,35 @@ static void test_target_that_computes(TestWindow *window)
             sched_yield();
 }
 
+/* The target answers while it waits for a message, and leaves in the middle of the bursts. */
+static void test_target_that_leaves(TestWindow *window)
+{
+    enum { BURST = 600 };
+    static int sent[BURST], fetched[BURST];
+    const int one = 1;
+    MPI_Win win = window->win;
+    if (window->rank == 0) {
+        MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        while (!*(volatile int *)&window->memory[FLAG])
+            sched_yield();
+    }
+    if (window->rank != 1)
+        return;
+    MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win);
+    for (int index = 0; index < BURST; index++) {
+        sent[index] = index + 1;
+        MPI_Put(&sent[index], 1, MPI_INT, 0, at(window, 0, DATA + index), 1, MPI_INT, win);
+        if (index == BURST / 2)
+            MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    }
+    MPI_Win_flush(0, win);
+    for (int index = 0; index < BURST; index++)
+        MPI_Get(&fetched[index], 1, MPI_INT, 0, at(window, 0, DATA + index), 1, MPI_INT, win);
+    MPI_Put(&one, 1, MPI_INT, 0, at(window, 0, FLAG), 1, MPI_INT, win);
+    MPI_Win_unlock(0, win);
+    CHECK(!memcmp(sent, fetched, sizeof sent));
+}
+
 static int read_word(const TestWindow *window, int target, int index)
 {
     int value;
@@ -111,6 +140,7 @@ int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
     for_each_window(COUNT, test_target_that_computes);
+    for_each_window(COUNT, test_target_that_leaves);
     for_each_window(DATA + 1, test_exclusion);
     for_each_window(DATA + 1, test_writer_among_readers);
     for_each_window(DATA + 1, test_sleepers_wake);

@@ -30,7 +30,7 @@ static void allocations_stay_apart(void **state)
             uint64_t size = 1 + random_below(&seed, UINT64_C(1) << random_below(&seed, 20));
             uint64_t alignment = UINT64_C(1) << random_below(&seed, 15);
             memory = heap_allocate_zeroed(size, alignment);
-            assert_true(memory && (uintptr_t)memory % alignment == 0);
+            CHECK(memory && (uintptr_t)memory % alignment == 0);
             assert_true(!memory[0] && !memory[size - 1]);
             assert_false(heap_free(memory + 1));
             slots[slot].memory = memset(memory, slot, size);
