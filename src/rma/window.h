@@ -56,9 +56,9 @@ struct Target {
     Desk *desk; /* NULL unless the rank is a neighbour */
     int seat;   /* of the desk on the board */
     int peer;
-    bool open;                   /* by an epoch that names this rank */
-    bool unconfirmed;            /* it may not yet have served every order sent */
-    bool has_missed;             /* an errand, which it may not yet have read */
+    bool open;        /* by an epoch that names this rank */
+    bool unconfirmed; /* it may not yet have served every order sent */
+    bool has_missed;  /* an errand, which it may not yet have read */
     Hold hold;
     int posts;       /* received, less those that epochs have used */
     List transfers;  /* oldest first */
