@@ -173,6 +173,9 @@ void core_wait_step(Endpoint *endpoint, Waiter *waiter);
 /* A load and a branch unless the peer, which is local or this endpoint itself, is asleep. */
 void core_wake(Endpoint *endpoint, int peer);
 
+/* Has a local peer that is computing look at its packets now, and not at its helper's next look. */
+void core_nudge(Endpoint *endpoint, int peer);
+
 /* Work that every progress call advances, the helper's too while the program computes. */
 typedef struct Task {
     List link;

@@ -39,6 +39,12 @@ bool helper_nudge(Peer *peer)
     return true;
 }
 
+void core_nudge(Endpoint *endpoint, int peer)
+{
+    if (core_peer_is_local(endpoint, peer))
+        helper_nudge(peer_connect(endpoint, peer));
+}
+
 static int duties(Helper *helper)
 {
     return atomic_load_explicit(&helper->duties, memory_order_relaxed);

@@ -112,7 +112,10 @@ static bool deliver_eager(Endpoint *endpoint, Peer *peer, Packet packet)
     }
     if (UNLIKELY(receive->advert))
         advert_withdraw(endpoint, receive);
-    fill(receive, 0, packet.payload, packet.length);
+    if (LIKELY(packet.length <= receive->buffer.length))
+        buffer_write(receive->buffer, 0, packet.payload, packet.length);
+    else
+        fill(receive, 0, packet.payload, packet.length);
     operation_end(receive, OPERATION_DONE);
     return wants_more(endpoint);
 }
@@ -188,8 +191,8 @@ static void deliver_active(const Endpoint *endpoint, const Peer *peer, Packet pa
 }
 
 /* Takes a packet in parts, so that the caller's can stay in registers. */
-NOINLINE static bool deliver_other(Peer *peer, unsigned kind, PacketHeader header, const void *payload,
-                                   uint32_t length, Endpoint *endpoint)
+NOINLINE static bool deliver_other(Peer *peer, unsigned kind, PacketHeader header,
+                                   const void *payload, uint32_t length, Endpoint *endpoint)
 {
     Packet packet = {kind, header, payload, length};
     switch (packet.kind) {
@@ -227,8 +230,10 @@ bool link_deliver(ShmLink *link, ShmPeer *from, Packet packet)
 {
     Endpoint *endpoint = CONTAINER_OF(link, Endpoint, link);
     Peer *peer = CONTAINER_OF(from, Peer, link);
-    return LIKELY(packet.kind == PACKET_EAGER) ? deliver_eager(endpoint, peer, packet)
-                                               : deliver_other(peer, packet.kind, packet.header, packet.payload, packet.length, endpoint);
+    return LIKELY(packet.kind == PACKET_EAGER)
+               ? deliver_eager(endpoint, peer, packet)
+               : deliver_other(peer, packet.kind, packet.header, packet.payload, packet.length,
+                               endpoint);
 }
 
 void core_set_handler(Endpoint *endpoint, int id, ActiveHandler *handler, void *context)

@@ -44,10 +44,9 @@ static bool send_eager(Endpoint *endpoint, Peer *peer, Tag tag, Buffer buffer)
     return true;
 }
 
-NOINLINE static bool try_send_slowly(Endpoint *endpoint, int index, Tag tag, void *base,
-                                     Layout *layout, uint64_t length)
+NOINLINE FLATTEN static bool try_eager(Peer *peer, Tag tag, void *base, Layout *layout,
+                                       uint64_t length, Endpoint *endpoint)
 {
-    Peer *peer = peer_connect(endpoint, index);
     Buffer buffer = {base, layout, length};
     return list_is_empty(&peer->backlog) && may_be_eager(peer, buffer) &&
            send_eager(endpoint, peer, tag, buffer);
@@ -55,15 +54,19 @@ NOINLINE static bool try_send_slowly(Endpoint *endpoint, int index, Tag tag, voi
 
 bool core_try_send(Endpoint *endpoint, int index, Tag tag, Buffer buffer)
 {
+    /* Only the commonest case is compiled into the caller: a word or less, to a peer with a ring.
+     */
     Peer *peer = endpoint->peers[index];
-    if (UNLIKELY(!peer || !peer->link.out.memory || buffer.layout))
-        return try_send_slowly(endpoint, index, tag, buffer.base, buffer.layout, buffer.length);
     Reservation room;
-    if (UNLIKELY(!list_is_empty(&peer->backlog) || !may_be_eager(peer, buffer) ||
-                 !shm_reserve_in_ring(&peer->link, (uint32_t)buffer.length, &room)))
-        return false;
-    commit_eager(endpoint, peer, room, tag, buffer);
-    return true;
+    if (LIKELY(peer) && LIKELY(peer->link.out.memory) && LIKELY(!buffer.layout) &&
+        LIKELY(buffer.length <= HALF_SLOT_PAYLOAD) && LIKELY(list_is_empty(&peer->backlog)) &&
+        LIKELY(!is_throttled(peer)) &&
+        LIKELY(shm_reserve_in_ring(&peer->link, (uint32_t)buffer.length, &room))) {
+        commit_eager(endpoint, peer, room, tag, buffer);
+        return true;
+    }
+    return try_eager(peer_connect(endpoint, index), tag, buffer.base, buffer.layout, buffer.length,
+                     endpoint);
 }
 
 static bool send_train(Endpoint *endpoint, Peer *peer, Tag tag, Buffer buffer)

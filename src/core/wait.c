@@ -8,6 +8,7 @@
 #include "core/endpoint.h"
 
 enum { SPINS = 256, IDLE_POLLS_FOR_YIELD = 256 };
+enum { BURST = 8, BURST_LENGTH_MAX = 1024, LINGER_SPINS = 24 };
 enum { YIELD_FOR = 10 * MILLISECOND, CROWDED_YIELD_FOR = 2 * MILLISECOND };
 
 /* A yield this long gave the core to something that keeps it for whole time slices. A sleeper gets
@@ -76,13 +77,36 @@ NOINLINE static void idle(Endpoint *endpoint, Waiter *waiter)
     }
 }
 
+/* Whether the next receives are all for messages of a few lines from one peer. A reader that polls
+ * right behind their writer takes each line from it half written, which slows both. */
+static bool expects_burst(const Endpoint *endpoint)
+{
+    const List *head = &endpoint->posted.queue, *node = head->next;
+    for (int depth = 0; depth < BURST; depth++, node = node->next) {
+        const Operation *receive = CONTAINER_OF(node, Operation, queue);
+        if (node == head || receive->buffer.length <= CACHE_LINE ||
+            receive->buffer.length > BURST_LENGTH_MAX ||
+            receive->envelope.source != CONTAINER_OF(head->next, Operation, queue)->envelope.source)
+            return false;
+    }
+    return true;
+}
+
+static void linger(void)
+{
+    for (int spin = 0; spin < LINGER_SPINS; spin++)
+        cpu_relax();
+}
+
 NOINLINE FLATTEN void core_wait_step(Endpoint *endpoint, Waiter *waiter)
 {
-    if (attend(endpoint))
+    if (attend(endpoint)) {
         *waiter = (Waiter){0};
-    else if (UNLIKELY(endpoint->crowded || waiter->spins == SPINS))
+        if (UNLIKELY(expects_burst(endpoint)))
+            linger();
+    } else if (UNLIKELY(endpoint->crowded || waiter->spins == SPINS)) {
         idle(endpoint, waiter);
-    else {
+    } else {
         waiter->spins++;
         cpu_relax();
     }

@@ -141,7 +141,8 @@ void comm_close_predefined(void)
         send_buffer_close(&both[i]->send_buffer);
         errhandler_release(&both[i]->object);
         both[i]->object.errhandler = NULL;
-        handle_tables[KIND_COMM].predefined[predefined_slot(KIND_COMM, both[i]->object.handle)] = NULL;
+        handle_tables[KIND_COMM].predefined[predefined_slot(KIND_COMM, both[i]->object.handle)] =
+            NULL;
     }
 }
 

@@ -117,9 +117,11 @@ static int complete_all(Completion how, MPI_Status *statuses)
 {
     int result = MPI_SUCCESS;
     for (int i = 0; i < how.count; i++) {
-        if (statuses == MPI_STATUSES_IGNORE && how.conclude && request_drop(how.handles[i])) {
-            how.handles[i] = MPI_REQUEST_NULL;
-            continue;
+        if (statuses == MPI_STATUSES_IGNORE && how.conclude) {
+            while (i < how.count && LIKELY(request_drop(how.handles[i])))
+                how.handles[i++] = MPI_REQUEST_NULL;
+            if (i == how.count)
+                break;
         }
         Request *request;
         TRY(resolve(how.handles[i], &request));

@@ -57,7 +57,7 @@ static inline int check_status_or_ignore(const MPI_Status *status, const char *n
 
 #define RESOLVE(kind, handle, object) kind##_from_handle(handle, object)
 #define RESOLVE_OR_NULL(kind, handle, object)                                                      \
-    ((handle) == kind##_to_handle(NULL) ? MPI_SUCCESS : RESOLVE(kind, handle, object))
+    (UNLIKELY((handle) == kind##_to_handle(NULL)) ? MPI_SUCCESS : RESOLVE(kind, handle, object))
 
 #define STORE(kind, handle, object, error) (*(handle) = kind##_to_handle(object))
 #define STORE_NEW(kind, handle, object, error) STORE(kind, handle, (error) ? NULL : (object), error)

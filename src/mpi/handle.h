@@ -68,7 +68,8 @@ static inline uint32_t handle_base(Kind kind)
     return UINT32_C(3) << 30 | (uint32_t)kind << HANDLE_INDEX_BITS;
 }
 
-/* The low byte tells a kind's constants apart, but for MPICH's pair types, whose top byte differs. */
+/* The low byte tells a kind's constants apart, but for MPICH's pair types, whose top byte differs.
+ */
 static inline uint8_t predefined_slot(Kind kind, uint32_t handle)
 {
     return (uint8_t)(kind == KIND_DATATYPE ? handle ^ handle >> 24 : handle);

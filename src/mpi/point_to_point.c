@@ -5,8 +5,8 @@
 
 #include "mpi/bodies.h"
 
-NOINLINE int route_check_slowly(const void *address, MPI_Count count, const Datatype *type, bool receiving,
-                       const Comm *comm, int rank, int tag, Buffer *buffer)
+NOINLINE int route_check_slowly(const void *address, MPI_Count count, const Datatype *type,
+                                bool receiving, const Comm *comm, int rank, int tag, Buffer *buffer)
 {
     TRY(receiving ? check_source(comm, rank, tag) : check_destination(comm, rank, tag));
     /* Programs written for MPICH rely on an empty message needing no datatype. */

@@ -42,7 +42,7 @@ static inline int check_tag(int tag)
 
 static inline bool names_rank_and_tag(const Comm *comm, int rank, int tag)
 {
-    return LIKELY(rank >= 0 && rank < comm->peers.size && tag >= 0);
+    return LIKELY((rank | tag) >= 0) && LIKELY(rank < comm->peers.size);
 }
 
 /* Both allow MPI_PROC_NULL, and the second allows wildcards. */

@@ -124,8 +124,8 @@ static void test_exchanges(void)
 
 static void test_blocking_modes(void)
 {
-    int (*const modes[])(const void *, int, MPI_Datatype, int, int, MPI_Comm) = {
-        MPI_Send, MPI_Ssend, MPI_Rsend};
+    int (*const modes[])(const void *, int, MPI_Datatype, int, int,
+                         MPI_Comm) = {MPI_Send, MPI_Ssend, MPI_Rsend};
     for (int mode = 0; mode < 3; mode++) {
         int value = -1;
         MPI_Request request;

@@ -83,8 +83,8 @@ static inline unsigned char *lane_place(const Lane *lane, uint32_t *position, ui
 
 static inline bool lane_seems_to_fit(const Lane *lane, Position end)
 {
-    return end.slot - lane->consumed.slot <= lane->slot_mask + 1 &&
-           end.data - lane->consumed.data <= lane->data_mask + 1;
+    return LIKELY(end.slot - lane->consumed.slot <= lane->slot_mask + 1) &&
+           LIKELY(end.data - lane->consumed.data <= lane->data_mask + 1);
 }
 
 /* Reads the reader's line, which costs both sides a miss: a ring's writer does it only when short
@@ -103,9 +103,15 @@ static inline bool slot_has_stamp(Slot *slot, uint32_t stamp)
     return atomic_load_explicit(&slot->stamp, memory_order_acquire) == stamp;
 }
 
+static inline Packet slot_packet(const Slot *slot)
+{
+    return (Packet){
+        slot->kind, {slot->header.first, slot->header.second}, slot->payload, slot->length};
+}
+
 static inline Packet lane_open(Lane *lane, const Slot *slot, uint32_t position)
 {
-    Packet packet = {slot->kind, slot->header, slot->payload, slot->length};
+    Packet packet = slot_packet(slot);
     if (!slot_holds(position, packet.length))
         packet.payload = lane_place(lane, &lane->at.data, packet.length);
     return packet;

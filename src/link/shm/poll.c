@@ -1,36 +1,43 @@
 /* The receiving side. Each poll is bounded, so no sender can starve the others or the caller. */
 #include "link/shm/shm.h"
 
-enum { PACKETS_FOR_EACH_POLL = 256, READ_AHEAD = 6 };
+enum { PACKETS_FOR_EACH_POLL = 256 };
+
+static bool baton_is_next(const ShmPeer *peer)
+{
+    return UNLIKELY(peer->baton_state == BATON_AWAITED) &&
+           slot_has_stamp(peer->baton, peer->baton_stamp) && peer->baton->after == peer->in.at.slot;
+}
 
 static bool poll_ring(ShmLink *link, ShmPeer *peer)
 {
     Lane *ring = &peer->in;
-    int packets = 0;
-    for (bool more = true; more && packets < PACKETS_FOR_EACH_POLL; packets++) {
+    int left = PACKETS_FOR_EACH_POLL;
+    for (bool more = true; more;) {
         /* The slot is read first: a baton that was sent before it is then sure to be seen. */
-        Slot *slot = lane_slot(ring, ring->at.slot);
-        bool in_slot = slot_has_stamp(slot, ring->at.slot + 1);
-        bool in_baton = peer->baton_state == BATON_AWAITED &&
-                        slot_has_stamp(peer->baton, peer->baton_stamp) &&
-                        peer->baton->after == ring->at.slot;
-        if (!in_baton && !in_slot)
-            break;
-        Packet packet =
-            in_baton ? lane_open(ring, peer->baton, 0) : lane_open(ring, slot, ring->at.slot);
-        if (!in_baton)
-            ring->at.slot += ring_slot_halves(ring->at.slot, packet.length);
-        /* A second packet says that a burst is under way. */
-        if (packets)
-            __builtin_prefetch(lane_slot(ring, ring->at.slot + READ_AHEAD));
-        more = link_deliver(link, peer, packet);
-        if (in_baton) {
+        uint32_t position = ring->at.slot;
+        Slot *slot = lane_slot(ring, position);
+        bool in_slot = slot_has_stamp(slot, position + 1);
+        if (baton_is_next(peer)) {
+            more = link_deliver(link, peer, slot_packet(peer->baton));
             peer->baton_state = BATON_HELD;
             peer->baton_stamp++;
+        } else if (!in_slot) {
+            break;
+        } else if (LIKELY(slot->length <= HALF_SLOT_PAYLOAD)) {
+            ring->at.slot = position + 1;
+            more = link_deliver(link, peer, slot_packet(slot));
+        } else {
+            ring->at.slot = position + ring_slot_halves(position, slot->length);
+            more = link_deliver(link, peer, lane_open(ring, slot, position));
+            lane_consume(ring);
         }
-        lane_consume(ring);
+        more &= --left > 0;
     }
-    return packets > 0;
+    if (left == PACKETS_FOR_EACH_POLL)
+        return false;
+    lane_consume(ring);
+    return true;
 }
 
 static void adopt_ring(ShmLink *link, ShmPeer *peer, uint64_t index)

@@ -3,7 +3,7 @@
 
 #include "link/shm/shm.h"
 
-enum { PACKETS_TO_EARN_RING = 32, WRITE_AHEAD = 8 };
+enum { PACKETS_TO_EARN_RING = 32, WRITE_AHEAD = 8, FEW_LINES = 2048 };
 
 bool shm_reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room)
 {
@@ -33,7 +33,7 @@ bool shm_reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room)
 bool shm_reserve_in_ring(ShmPeer *peer, uint32_t length, Reservation *room)
 {
     Lane *ring = &peer->out;
-    if (peer->baton_state == BATON_HELD && length <= SLOT_PAYLOAD) {
+    if (UNLIKELY(peer->baton_state == BATON_HELD) && length <= SLOT_PAYLOAD) {
         peer->baton_state = BATON_AWAITED;
         peer->baton->after = ring->at.slot;
         *room = (Reservation){peer->baton, peer->baton->payload, peer->baton_stamp++};
@@ -49,9 +49,11 @@ bool shm_reserve_in_ring(ShmPeer *peer, uint32_t length, Reservation *room)
         return false;
     /* The second half of a line may hold an old payload, which could pass for a stamp. */
     if (end.slot % 2)
-        atomic_store_explicit(&lane_slot(ring, end.slot)->stamp, position,
-                              memory_order_relaxed);
-    prefetch_to_write(lane_slot(ring, position + WRITE_AHEAD));
+        atomic_store_explicit(&lane_slot(ring, end.slot)->stamp, position, memory_order_relaxed);
+    /* Owning slots in advance lets stores leave at once. With a payload of a few lines it only lets
+     * the reader catch up, and then every line is fought over. */
+    if (length <= SLOT_PAYLOAD || length > FEW_LINES)
+        prefetch_to_write(lane_slot(ring, position + WRITE_AHEAD));
     ring->at = end;
     *room = (Reservation){slot, payload, position + 1};
     return true;
@@ -88,18 +90,22 @@ static void take_ring(ShmPeer *peer, Reservation announcement)
     }
 }
 
-NOINLINE bool shm_reserve(ShmPeer *peer, uint32_t length, Reservation *room)
+NOINLINE static bool reserve_without_ring(ShmPeer *peer, uint32_t length, Reservation *room)
 {
-    if (!peer->out.memory && peer->inbox_packets == PACKETS_TO_EARN_RING) {
+    if (peer->inbox_packets == PACKETS_TO_EARN_RING) {
         if (!shm_reserve_in_inbox(peer, 0, room))
             return false;
         take_ring(peer, *room);
-        peer->inbox_packets++;
     }
-    if (peer->out.memory)
-        return shm_reserve_in_ring(peer, length, room);
-    peer->inbox_packets += peer->inbox_packets < PACKETS_TO_EARN_RING;
-    return shm_reserve_in_inbox(peer, length, room);
+    peer->inbox_packets += peer->inbox_packets <= PACKETS_TO_EARN_RING;
+    return peer->out.memory ? shm_reserve_in_ring(peer, length, room)
+                            : shm_reserve_in_inbox(peer, length, room);
+}
+
+bool shm_reserve(ShmPeer *peer, uint32_t length, Reservation *room)
+{
+    return LIKELY(peer->out.memory) ? shm_reserve_in_ring(peer, length, room)
+                                    : reserve_without_ring(peer, length, room);
 }
 
 bool shm_reserve_bulk(ShmPeer *peer, uint32_t length, Reservation *room)
