@@ -139,8 +139,9 @@ static bool start_rank(Rank *rank, const Program *program, Executable *executabl
         close(start.standard[i]);
     close(start.socket);
     world->running += rank->process != 0;
-    if (!world->group)
-        world->group = rank->process;
+    /* Under Valgrind or ThreadSanitizer vfork does not wait, and the next rank needs the group. */
+    if (!world->group && (world->group = rank->process))
+        setpgid(world->group, world->group);
     return !start.error || refuse(problem, STATUS_CANNOT_RUN, "cannot start %s as rank %d: %s",
                                   program->arguments[0], rank->number, strerror(start.error));
 }
