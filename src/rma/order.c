@@ -13,6 +13,8 @@
 /* Bounds the memory that replies can take up at targets, and transfers here. */
 enum { REPLIES_DUE_MAX = 256 };
 
+enum { SILENCE_TO_NUDGE = 50 * MICROSECOND };
+
 struct Transfer {
     List in_target, in_window;
     Window *window;
@@ -248,6 +250,27 @@ static bool have_ended(const Window *window, const Target *target, uint64_t begu
     return oldest->number >= begun;
 }
 
+static void nudge_busy_targets(Window *window)
+{
+    LIST_FOR_EACH (link, &window->busy_targets)
+        core_nudge(window->plan.endpoint, CONTAINER_OF(link, Target, busy)->peer);
+}
+
+/* A silent target has gone to compute, and its helper would take milliseconds to look in unasked.
+ */
+static void wait_for_transfers(Window *window, const Target *target)
+{
+    uint64_t begun = window->transfers_begun;
+    bool nudged = false;
+    for (Waiter waiter = {0}; !have_ended(window, target, begun);) {
+        if (waiter.since && !nudged && clock_now() - waiter.since > SILENCE_TO_NUDGE) {
+            nudge_busy_targets(window);
+            nudged = true;
+        }
+        core_wait_step(window->plan.endpoint, &waiter);
+    }
+}
+
 RmaResult orders_finish(Window *window, Target *target, Finish finish)
 {
     if (target)
@@ -255,8 +278,7 @@ RmaResult orders_finish(Window *window, Target *target, Finish finish)
     else
         LIST_FOR_EACH (link, &window->busy_targets)
             close_orders(window, CONTAINER_OF(link, Target, busy), finish);
-    uint64_t begun = window->transfers_begun;
-    CORE_WAIT_UNTIL(window->plan.endpoint, have_ended(window, target, begun));
+    wait_for_transfers(window, target);
     return orders_verdict(window);
 }
 
