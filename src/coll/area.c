@@ -2,6 +2,7 @@
  */
 #include "coll/area.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -10,9 +11,11 @@
 
 enum {
     MOST_AREAS = 16,
-    LEAST_SLOT = 32 << 10,
+    /* Long pieces copy faster. A few members can afford them, and many need room for their parts.
+     */
+    SLOTS_OF_FEW = 1 << 20,
+    SLOT_FOR_EACH_OF_MANY = 512,
     MOST_SLOT = 128 << 10,
-    SLOT_FOR_EACH_MEMBER = 512,
     SLOT_ALIGNMENT = 4096,
     /* Leaves that fold in one level. Each level is a wait, which on crowded cores is a turn. */
     RADIX = 8,
@@ -28,11 +31,11 @@ Area *area_open(Endpoint *endpoint, PeerMap members, int rank, SharedName *name)
     if (open_areas == MOST_AREAS || members.size > AREA_MOST_MEMBERS)
         return NULL;
     uint64_t size = members.size;
-    uint64_t slot = ROUND_UP(size * SLOT_FOR_EACH_MEMBER, SLOT_ALIGNMENT);
-    slot = smaller(larger(slot, LEAST_SLOT), MOST_SLOT);
+    uint64_t slot = larger(SLOTS_OF_FEW / size, size * SLOT_FOR_EACH_OF_MANY);
+    slot = smaller(ROUND_UP(slot, SLOT_ALIGNMENT), MOST_SLOT);
     uint64_t head = ROUND_UP(sizeof(Board) + size * sizeof(Seat), SLOT_ALIGNMENT);
     char *memory =
-        rank ? shared_attach(name) : shared_create(head + size * AREA_DEPTH * slot, name);
+        rank ? shared_attach(name) : shared_create(head + size * AREA_SLOTS * slot, name);
     if (!memory)
         return NULL;
     Area *area = allocate(sizeof *area);
@@ -44,6 +47,8 @@ Area *area_open(Endpoint *endpoint, PeerMap members, int rank, SharedName *name)
                    .board = (Board *)memory,
                    .slots = memory + head,
                    .slot_length = slot,
+                   .shuttles = {rank},
+                   .shuttle_count = size == 2,
                    .round = 1,
                    .floor = 1,
                    .name = *name};
@@ -60,14 +65,12 @@ static Level make_level(const Area *area, int span, int radix)
     int leaves = (int)smaller(radix, fold_leaves(size) / span);
     int own = leaf / span % leaves, first_leaf = leaf - own * span;
     int first = fold_first(size, first_leaf);
-    Level level = {.count = leaves, .own = own};
     if (span == 1)
-        level = (Level){.count = fold_first(size, first_leaf + leaves) - first,
-                        .own = area->rank - first};
-    level.ranks = allocate(level.count * sizeof *level.ranks);
-    for (int index = 0; index < level.count; index++)
-        level.ranks[index] =
-            span == 1 ? first + index : fold_first(size, first_leaf + index * span);
+        return (Level){fold_first(size, first_leaf + leaves) - first, area->rank - first, first,
+                       NULL};
+    Level level = {.count = leaves, .own = own, .ranks = allocate(leaves * sizeof *level.ranks)};
+    for (int index = 0; index < leaves; index++)
+        level.ranks[index] = fold_first(size, first_leaf + index * span);
     return level;
 }
 
@@ -77,9 +80,11 @@ void area_furnish(Area *area, bool crowded)
     int radix = crowded ? CROWDED_RADIX : RADIX, leaves = fold_leaves(area->size);
     for (int span = 1; span < leaves; span *= radix)
         area->levels[area->level_count++] = make_level(area, span, radix);
+    area->most_operands = (int)smaller(area->size - 1, 2 * radix);
     area->operands = allocate(area->size * sizeof *area->operands);
     /* A partial result, and two operands for each storey of the tree. */
-    area->spare = allocate((2 * __builtin_ctz((unsigned)leaves) + 3) * area->slot_length);
+    area->partial = allocate((2 * __builtin_ctz((unsigned)leaves) + 3) * area->slot_length);
+    area->spare = area->partial + area->slot_length;
 }
 
 void area_close(Area *area)
@@ -93,13 +98,13 @@ void area_close(Area *area)
     for (int level = 0; level < area->level_count; level++)
         free(area->levels[level].ranks);
     free(area->operands);
-    free(area->spare);
+    free(area->partial);
     free(area);
     open_areas--;
 }
 
 /* Looks how far the others are. While they are too far behind, they know to wake this member. */
-bool area_await_room(Area *area, uint64_t round)
+NOINLINE bool area_await_room(Area *area, uint64_t round)
 {
     uint64_t floor = round;
     for (int rank = 0; rank < area->size && floor > area->floor; rank++) {
@@ -117,9 +122,17 @@ bool area_await_room(Area *area, uint64_t round)
     return !stalled;
 }
 
-void area_wake(const Area *area, int first, int end)
+bool area_is_last_on_core(Area *area, uint64_t steps)
 {
-    for (int rank = first; rank < end; rank++)
-        if (rank != area->rank)
-            core_wake(area->endpoint, peer_map_at(&area->members, rank));
+    /* All relaxed: a wrong answer costs only time. */
+    Board *board = area->board;
+    short core = (short)sched_getcpu();
+    if (atomic_load_explicit(&board->cores[area->rank], memory_order_relaxed) != core)
+        atomic_store_explicit(&board->cores[area->rank], core, memory_order_relaxed);
+    atomic_store_explicit(&board->seats[area->rank].stuck_at, steps, memory_order_relaxed);
+    for (int rank = 0; rank < area->size; rank++)
+        if (atomic_load_explicit(&board->cores[rank], memory_order_relaxed) == core &&
+            atomic_load_explicit(&board->seats[rank].stuck_at, memory_order_relaxed) < steps)
+            return false;
+    return true;
 }

@@ -5,6 +5,10 @@
  * that in place. Each member shows how many rounds it has finished with, and a cell or a slot is
  * written again only after all have finished with it. So a member runs at most AREA_DEPTH rounds
  * ahead.
+ *
+ * A cache that reads a line which another has written tends to take it over, and writing is
+ * cheapest there. So two members have a shuttle each besides: a slot that passes to whoever reads
+ * it.
  */
 #pragma once
 
@@ -14,25 +18,28 @@
 #include "memory/shared.h"
 
 enum {
-    AREA_DEPTH = 8, /* cells and slots of each member */
+    AREA_DEPTH = 8,              /* cells and slots of each member */
+    AREA_SLOTS = AREA_DEPTH + 1, /* the last is its shuttle */
     AREA_MOST_MEMBERS = 1024,
     AREA_MOST_LEVELS = 4,
     CELL_PAYLOAD = 56,
     PAIR_PAYLOAD = 8,
+    PAIR_DEPTH = 2,
 };
 
-/* A stamp holds the round, a phase that the poster may advance once, and in its low byte either
- * the length of a short post or STAMP_IN_SLOT and a slot's index; the length is then the payload.
+/* A stamp holds the round, a phase that may be advanced once, and in its low byte either
+ * the length of a short post or STAMP_IN_SLOT and a slot's index or a shuttle's owner; the length
+ * is then the payload.
  */
-enum { STAMP_IN_SLOT = 128, STAMP_PHASE = 256, STAMP_ROUND = 512 };
+enum { STAMP_IN_SHUTTLE = 64, STAMP_IN_SLOT = 128, STAMP_PHASE = 256, STAMP_ROUND = 512 };
 
 typedef struct {
     _Alignas(CACHE_LINE) char payload[CELL_PAYLOAD];
     _Atomic uint64_t stamp;
 } Cell;
 
-/* Two members have these too, side by side: a line that goes to and fro with both their posts is
- * quicker than a line for each direction. */
+/* Two members that keep in step use these instead. One line that goes to and fro with both their
+ * posts is quicker than a line for each direction. */
 typedef struct {
     char payload[PAIR_PAYLOAD];
     _Atomic uint64_t stamp;
@@ -41,18 +48,23 @@ typedef struct {
 typedef struct {
     Cell cells[AREA_DEPTH];
     _Alignas(CACHE_PAIR) _Atomic uint64_t finished;
+    _Alignas(CACHE_PAIR) _Atomic uint64_t stuck_at; /* a hint, for the members on the same core */
 } Seat;
 
 typedef struct {
     atomic_int stalled; /* how many members wait for others to finish a round */
+    atomic_int drowsy;  /* how many crowded members may sleep while they wait for posts */
     atomic_int left;    /* how many have closed the area */
-    _Alignas(CACHE_PAIR) PairCell pair[AREA_DEPTH][2];
+    _Alignas(CACHE_PAIR) atomic_int tally; /* how many have come to a meeting that counts them */
+    _Alignas(CACHE_PAIR) PairCell pair[PAIR_DEPTH][2];
+    _Alignas(CACHE_PAIR) atomic_short cores[AREA_MOST_MEMBERS]; /* where each last waited; a hint */
     Seat seats[];
 } Board;
 
 /* The members whose operands this one folds in one level of the tree, in order. */
 typedef struct {
     int count, own; /* `own` is the index of the operand that this member has itself */
+    int first;      /* they are the ranks from this one on, unless listed */
     int *ranks;
 } Level;
 
@@ -69,10 +81,13 @@ typedef struct {
     uint64_t floor;                 /* all members are known to have finished the rounds before */
     uint64_t slot_ends[AREA_DEPTH]; /* the floor at which each own slot is free */
     int level_count;
+    int most_operands; /* that any member reads in a level */
     Level levels[AREA_MOST_LEVELS];
-    const void **operands; /* room for one from each member */
-    char *spare;           /* private room for partial results */
-    List plans;            /* started and not ended, oldest first */
+    char **operands;       /* room for one from each member */
+    char *partial, *spare; /* private room: for one operand, and for folding */
+    int shuttles[2],
+        shuttle_count; /* the owners of those that this member holds, the latest last */
+    List plans;        /* started and not ended, oldest first */
     SharedName name;
 } Area;
 
@@ -93,29 +108,57 @@ typedef struct {
 } Post;
 
 bool area_await_room(Area *area, uint64_t round);
-void area_wake(const Area *area, int first, int end);
+
+/* Notes that this member is stuck after so many `steps`, and tells whether the others on its core
+ * have come as far. */
+bool area_is_last_on_core(Area *area, uint64_t steps);
+
+/* A hint, as the wakes are: a sleep is short, and follows another look. */
+static inline void area_change_drowsy(const Area *area, int change)
+{
+    if (area->crowded)
+        atomic_fetch_add_explicit(&area->board->drowsy, change, memory_order_relaxed);
+}
+
+static inline bool area_may_have_sleepers(const Area *area)
+{
+    return !area->crowded || atomic_load_explicit(&area->board->drowsy, memory_order_relaxed);
+}
+
+static inline void area_wake(const Area *area, int first, int end)
+{
+    for (int rank = first; rank < end; rank++)
+        if (rank != area->rank)
+            core_wake(area->endpoint, peer_map_at(&area->members, rank));
+}
 
 static inline char *area_slot(const Area *area, int rank, uint64_t index)
 {
-    return area->slots + ((uint64_t)rank * AREA_DEPTH + index) * area->slot_length;
+    return area->slots + ((uint64_t)rank * AREA_SLOTS + index) * area->slot_length;
 }
 
-/* Finds room to post `bytes` that stand for data of `length`, or returns false. */
+/* Finds room to post `bytes` that stand for data of `length`, or returns false. A post is
+ * `given` if its readers will take it, and the writer never looks at it again. */
 static inline bool area_reserve(Area *area, uint64_t round, uint64_t bytes, uint64_t length,
-                                Post *post)
+                                bool given, Post *post)
 {
     if (UNLIKELY(round - area->floor >= AREA_DEPTH || area->stalled) &&
         !area_await_room(area, round))
         return false;
     bool is_short = bytes <= CELL_PAYLOAD && length <= CELL_PAYLOAD;
-    if (area->size == 2 && (bytes <= PAIR_PAYLOAD || !is_short)) {
-        PairCell *cell = &area->board->pair[round % AREA_DEPTH][area->rank];
+    if (area->size == 2 && round - area->floor < PAIR_DEPTH &&
+        (bytes <= PAIR_PAYLOAD || !is_short)) {
+        PairCell *cell = &area->board->pair[round % PAIR_DEPTH][area->rank];
         *post = (Post){cell->payload, length, &cell->stamp, round * STAMP_ROUND + length};
     } else {
         Cell *cell = &area->board->seats[area->rank].cells[round % AREA_DEPTH];
         *post = (Post){cell->payload, length, &cell->stamp, round * STAMP_ROUND + length};
     }
-    if (!is_short) {
+    if (!is_short && given && area->shuttle_count) {
+        int owner = area->shuttles[--area->shuttle_count];
+        post->bytes = area_slot(area, owner, AREA_DEPTH);
+        post->stamped = round * STAMP_ROUND + STAMP_IN_SLOT + STAMP_IN_SHUTTLE + owner;
+    } else if (!is_short) {
         /* The lowest free slot, so that few are ever touched unless members run far apart. */
         uint64_t index = 0;
         while (area->slot_ends[index] > area->floor)
@@ -151,21 +194,35 @@ static inline bool area_peek(const Area *area, uint64_t round, int phase, int ra
 {
     uint64_t least = round * STAMP_ROUND + (uint64_t)phase * STAMP_PHASE;
     Cell *cell = &area->board->seats[rank].cells[round % AREA_DEPTH];
-    PairCell *narrow = &area->board->pair[round % AREA_DEPTH][rank & 1];
+    PairCell *narrow = &area->board->pair[round % PAIR_DEPTH][rank & 1];
     if (!(area->size == 2 && post_has_arrived(post, narrow->payload, &narrow->stamp, least)) &&
         !post_has_arrived(post, cell->payload, &cell->stamp, least))
         return false;
     if (post->stamped & STAMP_IN_SLOT) {
-        post->bytes = area_slot(area, rank, post->stamped % STAMP_IN_SLOT);
+        int index = (int)(post->stamped % STAMP_IN_SHUTTLE);
+        post->bytes = post->stamped & STAMP_IN_SHUTTLE ? area_slot(area, index, AREA_DEPTH)
+                                                       : area_slot(area, rank, index);
         memcpy(&post->length, (char *)post->stamp - sizeof post->length, sizeof post->length);
     }
     return true;
 }
 
-static inline void area_advance_phase(const Post *post)
+/* The same, once for each post. It must have been read before this member posts again. */
+static inline bool area_take(Area *area, uint64_t round, int rank, Post *post)
 {
-    /* Pairs with the acquire in area_peek, for what was added to the post since it was made. */
-    atomic_store_explicit(post->stamp, post->stamped + STAMP_PHASE, memory_order_release);
+    if (!area_peek(area, round, 0, rank, post))
+        return false;
+    if (post->stamped & STAMP_IN_SHUTTLE)
+        area->shuttles[area->shuttle_count++] = (int)(post->stamped % STAMP_IN_SHUTTLE);
+    return true;
+}
+
+static inline void area_advance_phase(const Area *area, uint64_t round, int rank)
+{
+    Post post;
+    area_peek(area, round, 0, rank, &post);
+    /* Pairs with the acquire in area_peek, for what this member has written into posts. */
+    atomic_store_explicit(post.stamp, post.stamped + STAMP_PHASE, memory_order_release);
 }
 
 /* Says that this member will read nothing more of `round` or of those before. */

@@ -9,14 +9,10 @@
 
 typedef enum { ADVANCE_STUCK, ADVANCE_MOVED, ADVANCE_ENDED } Advance;
 
-/* Waits afresh whenever `advance` has moved, so a long collective is not taken for an idle one. */
-#define ADVANCE_TO_END(endpoint, advance)                                                          \
-    for (Advance advance_ = ADVANCE_MOVED; advance_ != ADVANCE_ENDED;)                             \
-    CORE_WAIT_UNTIL(endpoint, (advance_ = (advance)) != ADVANCE_STUCK)
-
 typedef enum {
     MEETING_NONE,  /* messages are better */
     MEETING_FOLD,  /* each member folds whole operands: barriers and short reductions */
+    MEETING_TALLY, /* the last to come folds them for all, which suits crowded cores */
     MEETING_SLICE, /* each folds its share of long ones */
     MEETING_MOVE,  /* nothing is reduced */
 } MeetingStyle;
@@ -41,3 +37,49 @@ Advance meeting_advance(Meeting *meeting);
 
 /* Begins a meeting and waits for its end. */
 CollResult meeting_run(Area *area, const Collective *collective, MeetingStyle style);
+
+COLD _Noreturn void meeting_refuse(const Area *area, uint64_t own_length, int rank,
+                                   uint64_t length);
+
+/* So many looks take about as long as an answer from a far core. */
+enum { QUICK_LOOKS = 32 };
+
+/* A short barrier, broadcast or allreduce of two members takes little more than one transfer of a
+ * line, so it is worth doing without a Meeting. It posts just what one would, and returns false
+ * with nothing done if it does not apply. */
+static inline bool meet_briefly(Area *area, const Collective *collective)
+{
+    CollKind kind = collective->kind;
+    Buffer in = collective->receive.first, out = kind == COLL_BCAST ? in : collective->send.first;
+    if ((kind != COLL_BARRIER && kind != COLL_BCAST && kind != COLL_ALLREDUCE) || area->size != 2 ||
+        area->crowded || in.length > CELL_PAYLOAD || in.layout || out.layout)
+        return false;
+    uint64_t round = area->round;
+    int rank = area->rank, other = !rank;
+    Post post;
+    if (kind != COLL_BCAST || rank == collective->root) {
+        if (!area_reserve(area, round, in.length, in.length, true, &post))
+            return false;
+        copy_bytes(post.bytes, out.base, in.length);
+        area_publish(&post);
+        area_wake(area, other, other + 1);
+    }
+    if (kind != COLL_BCAST || rank != collective->root) {
+        for (int looks = QUICK_LOOKS; looks && !area_peek(area, round, 0, other, &post); looks--)
+            cpu_relax();
+        CORE_WAIT_UNTIL(area->endpoint, area_peek(area, round, 0, other, &post));
+        if (UNLIKELY(post.length != in.length)) {
+            if (kind == COLL_BCAST)
+                return false;
+            meeting_refuse(area, in.length, other, post.length);
+        }
+        if (kind == COLL_BCAST)
+            copy_bytes(in.base, post.bytes, in.length);
+        else if (in.length)
+            reducer_apply(collective->reducer, in.base, rank ? post.bytes : out.base,
+                          rank ? out.base : post.bytes, in.length);
+        area->floor = round;
+    }
+    area_finish(area, area->round++);
+    return true;
+}

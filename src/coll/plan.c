@@ -74,7 +74,9 @@ static bool build_schedule(Plan *plan, int flags)
 {
     Team *team = plan->team;
     Schedule *schedule = &plan->schedule;
-    plan->tag = (Tag){.high = team->context + 1, .low = team->sequence++};
+    /* Started plans are numbered apart: some programs start one on either side of a barrier. */
+    plan->tag = flags & CORE_UNATTENDED ? (Tag){.high = team->context + 2, .low = team->started++}
+                                        : (Tag){.high = team->context + 1, .low = team->sequence++};
     plan->flags = flags;
     schedule->shape = *team_shape(team);
     (schedule->shape.remote_size ? between_sides : schedule_collective)(schedule,
@@ -169,6 +171,7 @@ static Advance advance_meeting(Plan *plan)
     if (advance == ADVANCE_ENDED) {
         plan->result = plan->meeting.result;
         list_remove(&plan->queue);
+        area_change_drowsy(area, -1);
     }
     return advance;
 }
@@ -184,7 +187,9 @@ CollResult plan_run(Team *team, const Collective *collective)
     if (!build_schedule(plan, 0))
         return COLL_NO_MEMORY;
     rewind_plan(plan);
-    ADVANCE_TO_END(team->endpoint, advance_schedule(plan));
+    /* Each step waits afresh, so that a long collective is not taken for an idle one. */
+    for (Advance advance = ADVANCE_MOVED; advance != ADVANCE_ENDED;)
+        CORE_WAIT_UNTIL(team->endpoint, (advance = advance_schedule(plan)) != ADVANCE_STUCK);
     CollResult result = plan->result;
     plan_give_back(plan);
     return result;
@@ -230,8 +235,10 @@ static bool advance_task(Task *task)
 bool plan_start(Plan *plan, void (*on_end)(void *context), void *context)
 {
     rewind_plan(plan);
-    if (plan->style != MEETING_NONE)
+    if (plan->style != MEETING_NONE) {
         list_append(&plan->team->area->plans, &plan->queue);
+        area_change_drowsy(plan->team->area, 1); /* whoever waits for it may sleep at any time */
+    }
     if (advance_plan(plan) == ADVANCE_ENDED)
         return true;
     plan->on_end = on_end;

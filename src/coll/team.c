@@ -81,7 +81,7 @@ COLD static void seek_area(Team *team)
     team->next_try = team->sequence * TRY_BACKOFF;
 }
 
-CollResult coll_run(Team *team, const Collective *collective)
+NOINLINE static CollResult run_in_full(Team *team, const Collective *collective)
 {
     if (UNLIKELY(team->sequence >= team->next_try))
         seek_area(team);
@@ -90,6 +90,14 @@ CollResult coll_run(Team *team, const Collective *collective)
         return plan_run(team, collective);
     CORE_WAIT_UNTIL(team->endpoint, list_is_empty(&team->area->plans));
     return meeting_run(team->area, collective, style);
+}
+
+CollResult coll_run(Team *team, const Collective *collective)
+{
+    Area *area = team->area;
+    if (area && list_is_empty(&area->plans) && meet_briefly(area, collective))
+        return COLL_OK;
+    return run_in_full(team, collective);
 }
 
 void coll_barrier(Team *team)

@@ -9,7 +9,8 @@ struct Team {
     PeerMap members, remote;
     Shape shape;
     bool surveyed;     /* `shape.crowded` is known */
-    uint64_t sequence; /* counts the collectives that went by message, and is the tag of the next */
+    uint64_t sequence; /* counts blocking collectives that went by message; the tag of the next */
+    uint64_t started;  /* the same for the others */
     uint64_t next_try; /* the count at which to seek an area */
     Area *area;        /* or NULL; the same on all members */
 };

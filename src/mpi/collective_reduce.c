@@ -24,13 +24,14 @@ COLLECTIVE(mpi_reduce, mpi_ireduce, mpi_reduce_init, COLL_REDUCE,
 {
     Role role;
     TRY(call_set_root(call, root, &role));
+    if (!role.root && !role.member)
+        return MPI_SUCCESS;
     TRY(set_reducer(call, op, type));
     if (role.root && role.member)
         return set_operands(call, sendbuf, count, recvbuf, count, type);
     if (role.root)
         return checked_buffer(recvbuf, count, type, &call->collective.receive.first);
-    return role.member ? checked_buffer(sendbuf, count, type, &call->collective.send.first)
-                       : MPI_SUCCESS;
+    return checked_buffer(sendbuf, count, type, &call->collective.send.first);
 }
 
 COLLECTIVE(mpi_allreduce, mpi_iallreduce, mpi_allreduce_init, COLL_ALLREDUCE,

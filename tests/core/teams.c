@@ -46,7 +46,7 @@ static Team *make_team_with_area(bool crowded)
 static void draw(Case *test)
 {
     CollKind kind = (CollKind)random_below(&state, COLL_NEIGHBOURS);
-    uint64_t scales[] = {1, 2, 8, 8, 64, 1500 / size, 12000 / size, 160000 / size / size};
+    uint64_t scales[] = {1, 2, 8, 8, 64, 1500 / size, 12000 / size, 600000 / size / size};
     case_draw(test, &state, kind, size, scales[random_below(&state, COUNT_OF(scales))], true);
 }
 
@@ -100,7 +100,7 @@ static void run_ahead(Team *team)
 /* The members stay in step after a broadcast whose lengths disagree. */
 static void disagree(Team *team, uint64_t sent, uint64_t expected)
 {
-    static char bytes[100000];
+    static char bytes[300000];
     memset(bytes, rank ? 0 : 1, sizeof bytes);
     CollResult result = coll_bcast(team, buffer_of_bytes(bytes, rank ? expected : sent), 0);
     CHECK_EQUAL(result, !rank ? COLL_OK : sent > expected ? COLL_TRUNCATED : COLL_SHORT);
@@ -116,8 +116,8 @@ static void exercise(Team *team)
     if (team->area) {
         disagree(team, 4, 40);
         disagree(team, 40, 4);
-        disagree(team, 90000, 100);
-        disagree(team, 100, 90000);
+        disagree(team, 290000, 100);
+        disagree(team, 100, 290000);
         run_batch(team);
     }
     team_free(team);

@@ -72,6 +72,24 @@ static void test_freed_objects(MPI_Comm parent)
     MPI_Request_free(&requests[0]);
 }
 
+/* Against the standard, but mpi4py's emulation of MPI_Comm_iagree is used so on new communicators.
+ */
+static void test_started_on_either_side(void)
+{
+    MPI_Comm comm;
+    MPI_Request request;
+    int one = 1, sum;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    if (rank)
+        MPI_Barrier(comm);
+    MPI_Iallreduce(&one, &sum, 1, MPI_INT, MPI_SUM, comm, &request);
+    if (!rank)
+        MPI_Barrier(comm);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(sum, size);
+    MPI_Comm_free(&comm);
+}
+
 static void *reduce_often(void *comm)
 {
     for (int turn = 0; turn < 100; turn++) {
@@ -117,6 +135,7 @@ int main(int argc, char **argv)
         for (int barrier = 0; barrier < 20; barrier++)
             MPI_Barrier(MPI_COMM_WORLD);
     }
+    test_started_on_either_side();
     test_threads();
     return MPI_Finalize();
 }

@@ -201,6 +201,12 @@ static void test_reductions(void)
     if (is_root())
         expect(in[1], joined(peer_side, 0, peers, 1));
 
+    /* The root's fellows may pass any operation and type. */
+    int one = 1, sum = 0;
+    RUN(Reduce, Ireduce, &one, &sum, 1, root() == MPI_PROC_NULL ? MPI_BYTE : MPI_INT, MPI_SUM,
+        root(), comm);
+    CHECK_EQUAL(sum, is_root() ? peers : 0);
+
     from = prepare_operands(in_place);
     RUN(Allreduce, Iallreduce, from, in, MOST, spread_type, join_op, comm);
     expect(in[MOST - 1], joined(peer_side, 0, peers, MOST - 1));
