@@ -4,6 +4,7 @@
  * keeps a slow receiver from taking chunks of the word's next transfer. The word orders no other
  * memory, since packets announce what has moved, so its operations are relaxed.
  */
+#include "base/clock.h"
 #include "base/fatal.h"
 #include "core/transfer.h"
 
@@ -11,6 +12,8 @@ enum { INDEX_BITS = 20, INDEX_MASK = (1 << INDEX_BITS) - 1, GENERATION_SHIFT = 2
 
 /* In chunks. A turn ends after STREAM_TURN so that what comes the other way is read meanwhile. */
 enum { STREAM_TURN = 8, DIRECT_PIECE = 64, BOUNCE_PIECE = 8 };
+
+enum { TIME_FOR_CHUNK = 2 * MICROSECOND };
 
 /* From this length on, fewer and longer fragments gain more than a finer pipeline does. */
 enum { BULK_FROM = 16 * CHUNK };
@@ -138,11 +141,11 @@ static bool copy_range(Endpoint *endpoint, const Transfer *transfer, uint64_t of
     return true;
 }
 
-static Outcome copy_directly(Endpoint *endpoint, Transfer *transfer)
+static Outcome copy_directly(Endpoint *endpoint, Transfer *transfer, uint64_t most)
 {
     uint64_t half = (chunk_count(transfer->length - transfer->carried) + 1) / 2;
-    Range taken = take(transfer, transfer->operation->buffer.layout ? BOUNCE_PIECE
-                                                                    : smaller(half, DIRECT_PIECE));
+    most = smaller(most, transfer->operation->buffer.layout ? BOUNCE_PIECE : DIRECT_PIECE);
+    Range taken = take(transfer, smaller(most, half));
     if (taken.first == taken.end)
         return NOTHING_LEFT;
     uint64_t offset = offset_of(transfer, taken.first);
@@ -160,31 +163,32 @@ static Outcome copy_directly(Endpoint *endpoint, Transfer *transfer)
     return MOVED;
 }
 
-static Outcome move_one(Endpoint *endpoint, Transfer *transfer, bool peer_is_away)
+static Outcome move_one(Endpoint *endpoint, Transfer *transfer, int64_t away_for)
 {
-    if (transfer->can_copy && (transfer->method == METHOD_DIRECT || peer_is_away))
-        return copy_directly(endpoint, transfer);
-    if (!transfer->is_send)
-        return peer_is_away ? NOTHING_LEFT : BLOCKED;
-    return stream(endpoint, transfer);
+    if (transfer->can_copy && transfer->method == METHOD_DIRECT)
+        return copy_directly(endpoint, transfer, DIRECT_PIECE);
+    /* The peer may be back at any moment, so a piece takes about as long as it has been away. */
+    if (transfer->can_copy && away_for)
+        return copy_directly(endpoint, transfer, (uint64_t)away_for / TIME_FOR_CHUNK + 1);
+    return transfer->is_send ? stream(endpoint, transfer) : BLOCKED;
 }
 
-static bool move_first(Endpoint *endpoint, const List *transfers, bool peer_is_away)
+static bool move_first(Endpoint *endpoint, const List *transfers, int64_t away_for)
 {
     int depth = 0;
-    for (List *node = transfers->next; node != transfers && (peer_is_away || depth < LOOK_AHEAD);
+    for (List *node = transfers->next; node != transfers && (away_for || depth < LOOK_AHEAD);
          node = node->next, depth++) {
-        Outcome outcome = move_one(endpoint, transfer_at(node), peer_is_away);
+        Outcome outcome = move_one(endpoint, transfer_at(node), away_for);
         if (outcome == MOVED)
             return true;
-        if (outcome == BLOCKED && !peer_is_away)
+        if (outcome == BLOCKED && !away_for)
             break;
     }
     return false;
 }
 
-bool chunks_move(Endpoint *endpoint, Peer *peer, bool peer_is_away)
+bool chunks_move(Endpoint *endpoint, Peer *peer, int64_t away_for)
 {
-    bool sent = move_first(endpoint, &peer->sending, peer_is_away);
-    return move_first(endpoint, &peer->receiving, peer_is_away) || sent;
+    bool sent = move_first(endpoint, &peer->sending, away_for);
+    return move_first(endpoint, &peer->receiving, away_for) || sent;
 }

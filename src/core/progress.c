@@ -28,7 +28,7 @@ static bool cover_for(Endpoint *endpoint, Peer *peer, int64_t now)
     int64_t quiet = (now - peer->quiet_since) / (endpoint->crowded ? CROWDED_PATIENCE : 1);
     if (quiet < AWAY_AFTER)
         return false;
-    if (chunks_move(endpoint, peer, true) || adverts_claim(endpoint, peer))
+    if (chunks_move(endpoint, peer, quiet) || adverts_claim(endpoint, peer))
         return true;
     if (quiet >= NUDGE_AFTER && !peer->nudged)
         peer->nudged = helper_nudge(peer);
@@ -40,7 +40,7 @@ static bool advance_peers(Endpoint *endpoint, bool any)
     LIST_FOR_EACH (node, &endpoint->busy_peers) {
         Peer *peer = CONTAINER_OF(node, Peer, busy);
         any |= backlog_flush(endpoint, peer);
-        any |= chunks_move(endpoint, peer, false);
+        any |= chunks_move(endpoint, peer, 0);
         if (!has_work(peer)) {
             list_remove(node);
             list_init(node);

@@ -58,9 +58,9 @@ void transfer_recall(Endpoint *endpoint, Operation *send);
 void transfer_handle(Endpoint *endpoint, Peer *peer, Packet packet);
 void transfer_count_moved(Endpoint *endpoint, Transfer *transfer, uint64_t bytes);
 
-/* chunks.c: moving the bytes. `peer_is_away` lets this side do the other's share. */
+/* chunks.c: moving the bytes. While `away_for` is not 0, this side does the other's share. */
 void chunks_prepare(Endpoint *endpoint, Transfer *send);
-bool chunks_move(Endpoint *endpoint, Peer *peer, bool peer_is_away);
+bool chunks_move(Endpoint *endpoint, Peer *peer, int64_t away_for);
 
 /* advert.c */
 void advert_post(Endpoint *endpoint, Operation *receive);
