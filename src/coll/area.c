@@ -104,7 +104,7 @@ void area_close(Area *area)
 }
 
 /* Looks how far the others are. While they are too far behind, they know to wake this member. */
-NOINLINE bool area_await_room(Area *area, uint64_t round)
+NOINLINE bool area_has_room(Area *area, uint64_t round)
 {
     uint64_t floor = round;
     for (int rank = 0; rank < area->size && floor > area->floor; rank++) {
@@ -120,6 +120,12 @@ NOINLINE bool area_await_room(Area *area, uint64_t round)
         area->stalled = stalled;
     }
     return !stalled;
+}
+
+NOINLINE void area_await_post(const Area *area, uint64_t round, int rank)
+{
+    Post post;
+    CORE_WAIT_UNTIL(area->endpoint, area_peek(area, round, 0, rank, &post));
 }
 
 bool area_is_last_on_core(Area *area, uint64_t steps)

@@ -107,7 +107,8 @@ typedef struct {
     uint64_t stamped;
 } Post;
 
-bool area_await_room(Area *area, uint64_t round);
+bool area_has_room(Area *area, uint64_t round);
+void area_await_post(const Area *area, uint64_t round, int rank);
 
 /* Notes that this member is stuck after so many `steps`, and tells whether the others on its core
  * have come as far. */
@@ -142,8 +143,7 @@ static inline char *area_slot(const Area *area, int rank, uint64_t index)
 static inline bool area_reserve(Area *area, uint64_t round, uint64_t bytes, uint64_t length,
                                 bool given, Post *post)
 {
-    if (UNLIKELY(round - area->floor >= AREA_DEPTH || area->stalled) &&
-        !area_await_room(area, round))
+    if (UNLIKELY(round - area->floor >= AREA_DEPTH || area->stalled) && !area_has_room(area, round))
         return false;
     bool is_short = bytes <= CELL_PAYLOAD && length <= CELL_PAYLOAD;
     if (area->size == 2 && round - area->floor < PAIR_DEPTH &&
@@ -228,7 +228,7 @@ static inline void area_advance_phase(const Area *area, uint64_t round, int rank
 /* Says that this member will read nothing more of `round` or of those before. */
 static inline void area_finish(Area *area, uint64_t round)
 {
-    /* Pairs with the acquire in area_await_room: the reads come before the next writes. */
+    /* Pairs with the acquire in area_has_room: the reads come before the next writes. */
     atomic_store_explicit(&area->board->seats[area->rank].finished, round + 1,
                           memory_order_release);
     /* Only a hint: a member that stalls at this very moment looks again before it sleeps. */

@@ -80,10 +80,15 @@ void meeting_refuse(const Area *area, uint64_t own_length, int rank, uint64_t le
 
 void meeting_begin(Meeting *meeting, Area *area, const Collective *collective, MeetingStyle style)
 {
-    *meeting =
-        (Meeting){.area = area, .collective = collective, .style = style, .first = area->round};
+    meeting->area = area;
+    meeting->collective = collective;
+    meeting->style = style;
+    meeting->result = COLL_OK;
+    meeting->first = area->round;
+    meeting->stride = meeting->posted = meeting->folded = meeting->finished = 0;
+    meeting->operands = meeting->sources = 0;
     if (style == MEETING_FOLD || style == MEETING_TALLY) {
-        meeting->length = collective->send.first.length;
+        meeting->length = meeting->piece = collective->send.first.length;
         meeting->rounds = style == MEETING_FOLD ? area->level_count : 1;
         return;
     }

@@ -51,8 +51,10 @@ static inline bool meet_briefly(Area *area, const Collective *collective)
 {
     CollKind kind = collective->kind;
     Buffer in = collective->receive.first, out = kind == COLL_BCAST ? in : collective->send.first;
-    if ((kind != COLL_BARRIER && kind != COLL_BCAST && kind != COLL_ALLREDUCE) || area->size != 2 ||
-        area->crowded || in.length > CELL_PAYLOAD || in.layout || out.layout)
+    if (kind != COLL_BARRIER && kind != COLL_BCAST && kind != COLL_ALLREDUCE)
+        return false;
+    if (UNLIKELY(area->size != 2 || area->crowded || in.length > CELL_PAYLOAD || in.layout ||
+                 out.layout))
         return false;
     uint64_t round = area->round;
     int rank = area->rank, other = !rank;
@@ -65,9 +67,11 @@ static inline bool meet_briefly(Area *area, const Collective *collective)
         area_wake(area, other, other + 1);
     }
     if (kind != COLL_BCAST || rank != collective->root) {
-        for (int looks = QUICK_LOOKS; looks && !area_peek(area, round, 0, other, &post); looks--)
-            cpu_relax();
-        CORE_WAIT_UNTIL(area->endpoint, area_peek(area, round, 0, other, &post));
+        for (int looks = 0; !area_peek(area, round, 0, other, &post); looks++)
+            if (LIKELY(looks < QUICK_LOOKS))
+                cpu_relax();
+            else
+                area_await_post(area, round, other);
         if (UNLIKELY(post.length != in.length)) {
             if (kind == COLL_BCAST)
                 return false;

@@ -9,7 +9,7 @@ static const void *fold(const Reducer *reducer, char **operands, int count, uint
 {
     const void *left = operands[0], *right = operands[count - 1];
     uint64_t stride = ROUND_UP(length, CACHE_LINE);
-    int split = fold_left(count);
+    int split = count == 2 ? 1 : fold_left(count);
     if (split > 1)
         left = fold(reducer, operands, split, length, spare, spare + stride);
     if (count - split > 1)

@@ -95,7 +95,7 @@ NOINLINE static CollResult run_in_full(Team *team, const Collective *collective)
 CollResult coll_run(Team *team, const Collective *collective)
 {
     Area *area = team->area;
-    if (area && list_is_empty(&area->plans) && meet_briefly(area, collective))
+    if (LIKELY(area && list_is_empty(&area->plans)) && meet_briefly(area, collective))
         return COLL_OK;
     return run_in_full(team, collective);
 }

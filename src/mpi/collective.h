@@ -24,7 +24,15 @@ typedef struct {
 static inline void call_begin(Call *call, Comm *comm, CollKind kind)
 {
     call->comm = comm;
-    call->collective = (Collective){.kind = kind};
+    /* Zeroing it whole would take a string instruction, which is slow to start. */
+    Collective *collective = &call->collective;
+    collective->kind = kind;
+    collective->root = 0;
+    collective->varying = collective->in_place = false;
+    collective->send = collective->receive = (Blocks){0};
+    collective->reducer = NULL;
+    collective->shares = NULL;
+    collective->neighbours = NULL;
     call->tables[0] = call->tables[1] = NULL;
     call->own_used = 0;
 }
