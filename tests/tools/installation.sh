@@ -16,6 +16,11 @@ for wrapper in mpicc mpicc_abi; do
     mpiexec -n 3 ./solver 40 | grep -q ': right$' || fail "the solver of $wrapper failed"
 done
 
+read -ra compiler <<< "${DUNLIN_CC:-cc}"
+"${compiler[@]}" "$sources/examples/ring.c" -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" \
+    -ldunlin -o ring
+mpiexec -n 3 ./ring | grep -q 'hops among 3 processes$' || fail 'the example without MPI failed'
+
 cat > hello.cc << 'END'
 #include <cstdio>
 #include <mpi.h>
