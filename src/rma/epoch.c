@@ -155,7 +155,7 @@ RmaResult window_lock(Window *window, int rank, bool exclusive, bool unchecked)
 
 static RmaResult await_unlocking(Window *window, const int *answers_due, RmaResult result)
 {
-    CORE_WAIT_UNTIL(window->plan.endpoint, !*answers_due);
+    order_await_answers(window, answers_due);
     window_poll(window);
     return result ? result : orders_verdict(window);
 }

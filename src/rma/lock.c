@@ -41,7 +41,7 @@ void lock_acquire(Window *window, int rank, bool exclusive)
     if (!desk) {
         int answers_due = 0;
         order_signal(window, rank, ORDER_LOCK, exclusive, &answers_due);
-        CORE_WAIT_UNTIL(window->plan.endpoint, !answers_due);
+        order_await_answers(window, &answers_due);
         return;
     }
     FairLock *lock = &desk->lock;

@@ -225,6 +225,11 @@ void order_signal(Window *window, int rank, OrderKind kind, uint64_t argument, i
     send_bare(window, window_peer(window, rank), kind, argument, &order);
 }
 
+void order_await_answers(const Window *window, const int *answers_due)
+{
+    CORE_WAIT_UNTIL(window->plan.endpoint, !*answers_due);
+}
+
 static void close_orders(Window *window, Target *target, Finish finish)
 {
     if (!target->unconfirmed || finish == ORDERS_SENT)

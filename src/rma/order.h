@@ -103,6 +103,7 @@ Transfer *order_access(Window *window, Target *target, const Access *access);
 
 /* If `answers_due` is not NULL, it goes up now and down when the target has answered. */
 void order_signal(Window *window, int rank, OrderKind kind, uint64_t argument, int *answers_due);
+void order_await_answers(const Window *window, const int *answers_due);
 
 typedef enum {
     ORDERS_SENT,      /* the origin's buffers are free */

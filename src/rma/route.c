@@ -22,7 +22,9 @@ enum { SCATTERED_BELOW = 1024 };
 /* So many small operations in a row are errands, and any more follow each other as messages. */
 enum { BURST_MIN = 3 };
 
+/* Every so many engagements in a row, the target is asked again. */
 enum { RENEWALS_AN_ERRAND = 16 };
+
 enum { KERNEL_BYTES_A_NANOSECOND = 8, CALIBRATIONS = 4 };
 
 /* Each piece costs about as much as a call. That varies severalfold between machines, so it is
@@ -40,7 +42,8 @@ static int64_t kernel_time(const Window *window, const Target *target, uint64_t 
         if (!call_time || time < call_time)
             call_time = time;
     }
-    return call_time * (int64_t)pieces + (int64_t)(length / KERNEL_BYTES_A_NANOSECOND);
+    return call_time * (int64_t)(pieces < INT32_MAX ? pieces : INT32_MAX) +
+           (int64_t)(length / KERNEL_BYTES_A_NANOSECOND);
 }
 
 static void begin_rest(Habit *habit, uint64_t missed)

@@ -175,8 +175,7 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
     window_wake_self(window);
 }
 
-/* The helper would take its time from the program's computing, so it lets the origin do the work.
- */
+/* The helper would take its time from the program, so it leaves the work to the origin. */
 static bool accept_errand(const Window *window, const Order *order)
 {
     if (core_is_helping(window->plan.endpoint))
