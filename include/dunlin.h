@@ -9,8 +9,8 @@
  *             the tag that must agree. It takes the oldest such message; a message takes the
  *             oldest such receive; and one sender's messages are matched in the order sent.
  *             Matching takes constant time at any depth for up to four masks in use at once.
- *   Progress  Once a send and its receive are both started, the transfer finishes even if either
- *             process is computing. Small sends finish without a receive, until the receiver
+ *   Progress  Once a long send and its receive are both started, the transfer finishes even if the
+ *             processes are computing. Small sends finish without a receive, until the receiver
  *             holds DUNLIN_UNRECEIVED_LIMIT bytes of them.
  *   Threads   Any thread may call any function, but only one may finish a given request.
  *   Failure   A bad argument returns a dunlin_result and changes nothing. The loss of a peer, or

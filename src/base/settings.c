@@ -46,8 +46,9 @@ static bool parse_bytes(const char *text, uint64_t *value)
     char *rest;
     errno = 0;
     uint64_t number = strtoull(text, &rest, 10);
+    bool is_number = isdigit((unsigned char)*text) && !errno;
     int unit = find_word(rest, units, COUNT_OF(units));
-    return isdigit((unsigned char)*text) && !errno && unit >= 0 &&
+    return is_number && unit >= 0 &&
            !__builtin_mul_overflow(number, UINT64_C(1) << unit / 3 * 10, value);
 }
 

@@ -65,16 +65,6 @@ void schedule_reduce(Schedule *schedule, Buffer to, Buffer left, Buffer right);
 /* Carries out a copy or a reduction. */
 CollResult step_compute(const Step *step, const Reducer *reducer);
 
-static inline uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline uint64_t larger(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 /* Up to `length` bytes of a contiguous buffer, from `offset`. */
 static inline Buffer buffer_part(Buffer whole, uint64_t offset, uint64_t length)
 {

@@ -13,7 +13,7 @@ enum { INDEX_BITS = 20, INDEX_MASK = (1 << INDEX_BITS) - 1, GENERATION_SHIFT = 2
 /* In chunks. A turn ends after STREAM_TURN so that what comes the other way is read meanwhile. */
 enum { STREAM_TURN = 8, DIRECT_PIECE = 64, BOUNCE_PIECE = 8 };
 
-enum { TIME_FOR_CHUNK = 2 * MICROSECOND };
+enum { TIME_FOR_CHUNK = 2 * MICROSECOND, HELP_AFTER = 300 * MICROSECOND };
 
 /* From this length on, fewer and longer fragments gain more than a finer pipeline does. */
 enum { BULK_FROM = 16 * CHUNK };
@@ -165,6 +165,10 @@ static Outcome copy_directly(Endpoint *endpoint, Transfer *transfer, uint64_t mo
 
 static Outcome move_one(Endpoint *endpoint, Transfer *transfer, int64_t away_for)
 {
+    /* The helper takes time from the program, so it leaves to a waiting peer what that can do. */
+    if (transfer->can_copy && transfer->claims && away_for < HELP_AFTER &&
+        core_is_helping(endpoint))
+        return BLOCKED;
     if (transfer->can_copy && transfer->method == METHOD_DIRECT)
         return copy_directly(endpoint, transfer, DIRECT_PIECE);
     /* The peer may be back at any moment, so a piece takes about as long as it has been away. */
@@ -181,7 +185,9 @@ static bool move_first(Endpoint *endpoint, const List *transfers, int64_t away_f
         Outcome outcome = move_one(endpoint, transfer_at(node), away_for);
         if (outcome == MOVED)
             return true;
-        if (outcome == BLOCKED && !away_for)
+        /* Those behind are worth a try only if this one is stuck for a reason of its own. */
+        if (outcome == BLOCKED &&
+            (!away_for || transfer_at(node)->peer->link.access != ACCESS_ALLOWED))
             break;
     }
     return false;

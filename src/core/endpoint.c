@@ -1,6 +1,7 @@
 /* Opening and closing an endpoint, and its counters. */
 #include "core/endpoint.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/fatal.h"
@@ -29,7 +30,8 @@ Endpoint *core_open(void)
 
     if (!shm_open_link(&endpoint->link, core_peer_id(endpoint, job->rank), job->local_size - 1,
                        sizeof(Board)))
-        fatal("cannot create shared memory with memfd_create: %m");
+        fatal("cannot create shared memory with memfd_create: %m%s",
+              errno == EFBIG ? "; raise ulimit -f to 2048 or more" : "");
     endpoint->board = (Board *)endpoint->link.segment->board;
     shm_allow_access(job->launcher);
     if (job->size > 1) {
@@ -45,7 +47,7 @@ static bool has_backlog(Endpoint *endpoint)
     LIST_FOR_EACH (node, &endpoint->busy_peers) {
         Peer *peer = CONTAINER_OF(node, Peer, busy);
         if (!list_is_empty(&peer->backlog) && shm_is_gone(&peer->link))
-            backlog_discard(endpoint, peer);
+            backlog_discard(peer);
         any |= !list_is_empty(&peer->backlog);
     }
     return any;

@@ -48,7 +48,8 @@ typedef struct {
     List receiving;
     List busy;           /* in the endpoint's list while any of those four has an entry */
     int64_t quiet_since; /* 0 if something has moved since the last look */
-    bool nudged;
+    int64_t nudge_after; /* so long a quiet */
+    bool watched;
     uint64_t envelopes_settled; /* ours below this number are known not to match any advert */
     Train train;
     MethodChooser *chooser;
@@ -130,11 +131,6 @@ static inline Tag tag_of(PacketHeader header)
     return (Tag){header.first, header.second};
 }
 
-static inline uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static inline void operation_end(Operation *operation, Progress outcome)
 {
     operation->progress = outcome;
@@ -144,6 +140,7 @@ static inline void operation_end(Operation *operation, Progress outcome)
 
 /* peer.c */
 Peer *peer_find(Endpoint *endpoint, int index);
+Peer *peer_try_connect(Endpoint *endpoint, int index); /* NULL, with errno set, if it is gone */
 Peer *peer_connect_slowly(Endpoint *endpoint, int index);
 void peer_greeted(Endpoint *endpoint, const Peer *peer, Packet hello);
 void peer_mark_busy(Endpoint *endpoint, Peer *peer);
@@ -160,8 +157,8 @@ static inline Peer *peer_connect(Endpoint *endpoint, int index)
 void send_packet(Endpoint *endpoint, Peer *peer, unsigned kind, PacketHeader header,
                  const void *payload, uint32_t length);
 bool backlog_flush(Endpoint *endpoint, Peer *peer);
-void backlog_cancel(Endpoint *endpoint, Operation *send);
-void backlog_discard(Endpoint *endpoint, Peer *peer);
+void backlog_cancel(Operation *send);
+void backlog_discard(Peer *peer);
 
 /* receive.c */
 void messages_free(Endpoint *endpoint);
@@ -169,7 +166,7 @@ void messages_free(Endpoint *endpoint);
 /* helper.c */
 void helper_start(Endpoint *endpoint);
 void helper_stop(Endpoint *endpoint);
-void helper_change_duties(Endpoint *endpoint, int change);
+void helper_watch(Endpoint *endpoint, Peer *peer); /* a duty until the busy peer is idle */
 bool helper_nudge(Peer *peer);
 
 /* wait.c */

@@ -5,12 +5,11 @@
  * program has stopped polling, and steps back when that resumes; so a program that waits in the
  * library keeps the lock's bias and pays for nothing but the looks.
  */
-#include <signal.h>
 #include <sys/prctl.h>
 
-#include "base/fatal.h"
 #include "base/futex.h"
 #include "base/lock.h"
+#include "base/thread.h"
 #include "core/endpoint.h"
 
 enum { LOOK_MIN = 100 * MICROSECOND, LOOK_MAX = 2 * MILLISECOND, CROWDED_SLOWDOWN = 8 };
@@ -127,41 +126,38 @@ static void *run(void *argument)
         } else {
             interval = (int64_t)smaller(2 * (uint64_t)interval, LOOK_MAX);
         }
-        /* A nudge stands until somebody has polled. */
-        if (is_attended(endpoint) || interval == LOOK_MIN)
-            answered = nudges;
+        /* A peer that is still stuck nudges again. */
+        answered = nudges;
         bool parked = idle_looks > IDLE_LOOKS_TO_PARK && park(helper);
         futex_sleep(&endpoint->board->nudges, nudges, parked ? FOREVER : interval * slowdown);
     }
 }
 
-COLD static void create_thread(Endpoint *endpoint)
+void helper_start(Endpoint *endpoint)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&endpoint->helper.thread, NULL, run, endpoint);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error)
-        fatal("cannot start the helper thread: %s; raise the limit on processes (ulimit -u)",
-              strerror(error));
+    if (LIKELY(endpoint->helper.started))
+        return;
+    endpoint->helper.thread = thread_start(run, endpoint);
     endpoint->helper.started = true;
 }
 
-void helper_start(Endpoint *endpoint)
-{
-    if (UNLIKELY(!endpoint->helper.started))
-        create_thread(endpoint);
-}
-
-void helper_change_duties(Endpoint *endpoint, int change)
+void core_serve(Endpoint *endpoint, int change)
 {
     Helper *helper = &endpoint->helper;
     atomic_store_explicit(&helper->duties, duties(helper) + change, memory_order_relaxed);
+    if (change > 0)
+        helper_start(endpoint);
     if (UNLIKELY(helper->parked) && change > 0) {
         helper->parked = false;
         nudge(endpoint->board);
     }
+}
+
+void helper_watch(Endpoint *endpoint, Peer *peer)
+{
+    if (!peer->watched)
+        core_serve(endpoint, 1);
+    peer->watched = true;
 }
 
 void helper_stop(Endpoint *endpoint)

@@ -120,24 +120,31 @@ ShmPeer *link_find_peer(ShmLink *link, uint64_t id)
     return &peer_find(endpoint, index_of(endpoint, id))->link;
 }
 
-COLD Peer *peer_connect_slowly(Endpoint *endpoint, int index)
+COLD Peer *peer_try_connect(Endpoint *endpoint, int index)
 {
     if (!core_peer_is_local(endpoint, index))
         fatal("cannot reach rank %d: it is on another host, and Dunlin has no network link", index);
     Peer *peer = peer_find(endpoint, index);
     SharedName name = name_of(endpoint, index);
-    if (!shm_connect(&endpoint->link, &peer->link, &name)) {
-        /* A rank that died is for the launcher to name; give it the time to end the job. */
-        int cause = errno;
-        sleep(1);
-        fatal("cannot reach %s %d through /proc/%d/fd: %s; it has exited, or belongs to another "
-              "user or PID namespace",
-              index < endpoint->job_size ? "rank" : "peer", index, name.process, strerror(cause));
-    }
+    if (!shm_connect(&endpoint->link, &peer->link, &name))
+        return NULL;
     if (index >= endpoint->job_size)
         send_packet(endpoint, peer, PACKET_HELLO, (PacketHeader){0}, &endpoint->link.name,
                     sizeof(SharedName));
     return peer;
+}
+
+COLD Peer *peer_connect_slowly(Endpoint *endpoint, int index)
+{
+    Peer *peer = peer_try_connect(endpoint, index);
+    if (peer)
+        return peer;
+    /* A rank that died is for the launcher to name; give it the time to end the job. */
+    int cause = errno;
+    sleep(1);
+    fatal("cannot map the memory of %s %d through /proc: %s; it has exited, or belongs to another "
+          "user or PID namespace",
+          index < endpoint->job_size ? "rank" : "peer", index, strerror(cause));
 }
 
 void peer_greeted(Endpoint *endpoint, const Peer *peer, Packet hello)

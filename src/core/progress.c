@@ -6,7 +6,11 @@
 #include "base/clock.h"
 #include "core/transfer.h"
 
-enum { AWAY_AFTER = 5 * MICROSECOND, NUDGE_AFTER = 100 * MICROSECOND };
+enum {
+    AWAY_AFTER = 5 * MICROSECOND,
+    NUDGE_AFTER = 100 * MICROSECOND,
+    NUDGE_EVERY = 50 * MILLISECOND
+};
 
 /* Where ranks take turns on the cores, silence says much less. */
 enum { CROWDED_PATIENCE = 20 };
@@ -23,15 +27,15 @@ static bool cover_for(Endpoint *endpoint, Peer *peer, int64_t now)
 {
     if (!peer->quiet_since) {
         peer->quiet_since = now;
-        peer->nudged = false;
+        peer->nudge_after = NUDGE_AFTER;
     }
     int64_t quiet = (now - peer->quiet_since) / (endpoint->crowded ? CROWDED_PATIENCE : 1);
     if (quiet < AWAY_AFTER)
         return false;
     if (chunks_move(endpoint, peer, quiet) || adverts_claim(endpoint, peer))
         return true;
-    if (quiet >= NUDGE_AFTER && !peer->nudged)
-        peer->nudged = helper_nudge(peer);
+    if (quiet >= peer->nudge_after && helper_nudge(peer))
+        peer->nudge_after = quiet + (int64_t)smaller((uint64_t)quiet, NUDGE_EVERY);
     return false;
 }
 
@@ -44,6 +48,8 @@ static bool advance_peers(Endpoint *endpoint, bool any)
         if (!has_work(peer)) {
             list_remove(node);
             list_init(node);
+            core_serve(endpoint, -peer->watched);
+            peer->watched = false;
         }
     }
     /* The clock is slower than a poll, so while there is other work it is seldom read. */
@@ -88,11 +94,4 @@ void core_stop_task(Endpoint *endpoint, Task *task)
 {
     list_remove(&task->link);
     core_serve(endpoint, -1);
-}
-
-void core_serve(Endpoint *endpoint, int change)
-{
-    helper_change_duties(endpoint, change);
-    if (change > 0)
-        helper_start(endpoint);
 }

@@ -165,20 +165,28 @@ static bool deliver_train(Endpoint *endpoint, Peer *peer, Packet packet)
                             packet.length - PREFIX_PADDED);
 }
 
-/* If the offer is no longer here, it has been matched, and the sender will hear of that. */
+static Message *as_offer(const List *node, const Peer *peer, uint64_t transfer)
+{
+    Message *message = CONTAINER_OF(node, Message, queue);
+    bool is_it = message->is_offer && message->envelope.source == peer->index &&
+                 ((const Offer *)message->payload)->transfer == transfer;
+    return is_it ? message : NULL;
+}
+
+/* If the offer is no longer here, it has been matched, and the sender will hear of that. Programs
+ * cancel oldest first or newest first, so the search starts at both ends. */
 static void deliver_recall(Endpoint *endpoint, const Peer *peer, PacketHeader header)
 {
-    LIST_FOR_EACH (node, &endpoint->unexpected.queue) {
-        Message *message = CONTAINER_OF(node, Message, queue);
-        if (message->is_offer && message->envelope.source == peer->index &&
-            ((const Offer *)message->payload)->transfer == header.first) {
-            unexpected_remove(&endpoint->unexpected, message);
-            discard(endpoint, message);
-            send_packet(endpoint, peer_connect(endpoint, peer->index), PACKET_RECALLED, header,
-                        NULL, 0);
-            return;
-        }
-    }
+    const List *head = &endpoint->unexpected.queue;
+    Message *message = NULL;
+    for (const List *old = head->next, *new = head->previous; old != head && !message;
+         old = old->next, new = new->previous)
+        message = as_offer(old, peer, header.first) ?: as_offer(new, peer, header.first);
+    if (!message)
+        return;
+    unexpected_remove(&endpoint->unexpected, message);
+    discard(endpoint, message);
+    send_packet(endpoint, peer_connect(endpoint, peer->index), PACKET_RECALLED, header, NULL, 0);
 }
 
 static void deliver_active(const Endpoint *endpoint, const Peer *peer, Packet packet)
@@ -261,7 +269,7 @@ static void consume(Endpoint *endpoint, Operation *receive, Message *message, in
     if (UNLIKELY(message->is_offer)) {
         transfer_accept(endpoint, receive, message->payload, message->length);
         if (flags & CORE_UNATTENDED && !operation_has_ended(receive))
-            helper_start(endpoint);
+            helper_watch(endpoint, endpoint->peers[receive->envelope.source]);
     } else if (UNLIKELY(message->length > EAGER_MAX) &&
                train_of(endpoint, message)->message == message) {
         Train *train = train_of(endpoint, message);
@@ -340,7 +348,7 @@ void core_receive_claimed(Endpoint *endpoint, Operation *receive, Message *messa
 void core_cancel(Endpoint *endpoint, Operation *operation)
 {
     if (operation->progress == OPERATION_QUEUED) {
-        backlog_cancel(endpoint, operation);
+        backlog_cancel(operation);
     } else if (operation->progress == OPERATION_OFFERED) {
         transfer_recall(endpoint, operation);
     } else if (operation->progress == OPERATION_POSTED &&

@@ -122,17 +122,8 @@ static bool emit(Endpoint *endpoint, Peer *peer, Operation *send)
 
 static void backlog_append(Endpoint *endpoint, Peer *peer, Operation *send)
 {
-    if (list_is_empty(&peer->backlog))
-        helper_change_duties(endpoint, 1);
     list_append(&peer->backlog, &send->queue);
     peer_mark_busy(endpoint, peer);
-}
-
-static void backlog_remove(Endpoint *endpoint, Peer *peer, Operation *send)
-{
-    list_remove(&send->queue);
-    if (list_is_empty(&peer->backlog))
-        helper_change_duties(endpoint, -1);
 }
 
 bool backlog_flush(Endpoint *endpoint, Peer *peer)
@@ -144,23 +135,23 @@ bool backlog_flush(Endpoint *endpoint, Peer *peer)
             break;
         any = true;
         peer->quiet_since = 0;
-        backlog_remove(endpoint, peer, send);
+        list_remove(&send->queue);
         if (send->progress == OPERATION_QUEUED)
             operation_end(send, OPERATION_DONE);
     }
     return any;
 }
 
-void backlog_cancel(Endpoint *endpoint, Operation *send)
+void backlog_cancel(Operation *send)
 {
-    backlog_remove(endpoint, endpoint->peers[send->envelope.source], send);
+    list_remove(&send->queue);
     operation_end(send, OPERATION_CANCELLED);
 }
 
-void backlog_discard(Endpoint *endpoint, Peer *peer)
+void backlog_discard(Peer *peer)
 {
     while (!list_is_empty(&peer->backlog))
-        backlog_cancel(endpoint, CONTAINER_OF(peer->backlog.next, Operation, queue));
+        backlog_cancel(CONTAINER_OF(peer->backlog.next, Operation, queue));
 }
 
 bool core_is_backlogged(const Endpoint *endpoint, int index)
@@ -188,7 +179,7 @@ NOINLINE void core_send(Endpoint *endpoint, Operation *send, int index, Tag tag,
     else if (send->progress == OPERATION_QUEUED)
         send->progress = OPERATION_DONE;
     if (flags & CORE_UNATTENDED && !operation_has_ended(send))
-        helper_start(endpoint);
+        helper_watch(endpoint, peer);
 }
 
 static void free_copy(Operation *copy)
@@ -203,7 +194,7 @@ NOINLINE static void *queue_copy(Endpoint *endpoint, Peer *peer, unsigned kind, 
     prepare(&copy->operation, peer, kind, tag_of(header), buffer_of_bytes(copy->payload, length));
     copy->operation.on_end = free_copy;
     backlog_append(endpoint, peer, &copy->operation);
-    helper_start(endpoint);
+    helper_watch(endpoint, peer);
     return copy->payload;
 }
 

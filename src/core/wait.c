@@ -122,8 +122,16 @@ NOINLINE FLATTEN void core_poll(Endpoint *endpoint)
         yield(endpoint);
 }
 
-void core_wake(Endpoint *endpoint, int peer)
+void core_wake(Endpoint *endpoint, int index)
 {
-    shm_wake(peer == endpoint->self ? endpoint->link.segment
-                                    : peer_connect(endpoint, peer)->link.segment);
+    if (index == endpoint->self) {
+        shm_wake(endpoint->link.segment);
+        return;
+    }
+    /* One that was awake may have seen the news already, and exited. */
+    Peer *peer = endpoint->peers[index];
+    if (UNLIKELY(!peer || !peer->link.segment))
+        peer = peer_try_connect(endpoint, index);
+    if (peer)
+        shm_wake(peer->link.segment);
 }

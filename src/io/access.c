@@ -15,11 +15,6 @@ enum {
     SIEVE_MAX = 16 << 20,
 };
 
-static uint64_t smaller(uint64_t first, uint64_t second)
-{
-    return first < second ? first : second;
-}
-
 /* Adds a step to the total, and returns whether to go on. */
 static bool accumulate(Outcome *total, Outcome step, uint64_t wanted)
 {

@@ -5,11 +5,6 @@
 
 typedef enum { PACKING, UNPACKING } Direction;
 
-static inline uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Offsets may be negative and bases null, so addresses are worked out modulo 2^64. */
 static inline char *address_at(const void *base, uint64_t offset)
 {

@@ -1,6 +1,9 @@
-/* All regions of a process are ranges of one sparse memfd, so they cost one descriptor. Ranges are
+/* The regions of a process are ranges of one sparse memfd, so they cost one descriptor. Ranges are
  * never reused, so a stale name cannot reach newer data. Others open the file through /proc, which
  * the kernel allows to the same user only.
+ *
+ * A memfd obeys `ulimit -f`, and one that is full is followed by another. The top bits of an offset
+ * count the files, so offsets still tell regions apart.
  */
 #include "memory/shared.h"
 
@@ -8,43 +11,81 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/compiler.h"
+#include "base/fatal.h"
+
+#define POSITION_MASK ((UINT64_C(1) << 48) - 1)
 
 static int file = -1;
-static uint64_t file_length;
+static uint64_t next_offset;
+static uint64_t *regions_alive; /* by descriptor */
+static int descriptor_limit;
+
+static off_t position_of(uint64_t offset)
+{
+    return (off_t)(offset & POSITION_MASK);
+}
+
+static void close_if_finished(int descriptor)
+{
+    if (descriptor >= 0 && descriptor != file && !regions_alive[descriptor])
+        close(descriptor);
+}
+
+static bool start_file(void)
+{
+    int full = file, fresh = memfd_create("dunlin", MFD_CLOEXEC);
+    if (fresh < 0)
+        return false;
+    if (fresh >= descriptor_limit) {
+        descriptor_limit = fresh + 1;
+        regions_alive = reallocate(regions_alive, (size_t)descriptor_limit, sizeof *regions_alive);
+    }
+    regions_alive[file = fresh] = 0;
+    next_offset = (next_offset | POSITION_MASK) + 1;
+    close_if_finished(full);
+    return true;
+}
 
 static void *map(int descriptor, const SharedName *name)
 {
     void *memory = mmap(NULL, name->length, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor,
-                        (off_t)name->offset);
+                        position_of(name->offset));
     return memory == MAP_FAILED ? NULL : memory;
 }
 
 void *shared_create(uint64_t length, SharedName *name)
 {
-    if (length > INT64_MAX / 2) {
-        errno = ENOMEM;
+    struct rlimit file_size;
+    getrlimit(RLIMIT_FSIZE, &file_size);
+    uint64_t page = (uint64_t)getpagesize();
+    uint64_t limit = smaller(file_size.rlim_cur, POSITION_MASK) / page * page;
+    length = larger(length, 1);
+    if (length > limit) {
+        errno = EFBIG;
         return NULL;
     }
-    if (file < 0 && (file = memfd_create("dunlin", MFD_CLOEXEC)) < 0)
+    length = ROUND_UP(length, page);
+    if ((file < 0 || (uint64_t)position_of(next_offset) > limit - length) && !start_file())
         return NULL;
-    uint64_t page = (uint64_t)getpagesize();
-    *name = (SharedName){getpid(), file, file_length, ROUND_UP(length ? length : 1, page)};
-    if (ftruncate(file, (off_t)(file_length + name->length)))
-        return NULL;
-    void *memory = map(file, name);
-    if (memory)
-        file_length += name->length;
+    *name = (SharedName){getpid(), file, next_offset, length};
+    void *memory = ftruncate(file, position_of(next_offset + length)) ? NULL : map(file, name);
+    if (memory) {
+        next_offset += length;
+        regions_alive[file]++;
+    }
     return memory;
 }
 
 void shared_destroy(void *memory, const SharedName *name)
 {
     munmap(memory, name->length);
-    fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)name->offset,
+    fallocate(name->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, position_of(name->offset),
               (off_t)name->length);
+    regions_alive[name->file]--;
+    close_if_finished(name->file);
 }
 
 void *shared_attach(const SharedName *name)

@@ -33,6 +33,14 @@ static int report(Request *request, MPI_Status *status)
     return receive_report(&((Exchange *)request->state)->receive, status);
 }
 
+static int cancel(Request *request)
+{
+    Exchange *exchange = request->state;
+    core_cancel(endpoint, &exchange->send);
+    core_cancel(endpoint, &exchange->receive);
+    return MPI_SUCCESS;
+}
+
 static int destroy(Request *request)
 {
     Exchange *exchange = request->state;
@@ -43,7 +51,7 @@ static int destroy(Request *request)
     return MPI_SUCCESS;
 }
 
-static const RequestClass exchange_class = {.report = report, .destroy = destroy};
+static const RequestClass exchange_class = {.report = report, .cancel = cancel, .destroy = destroy};
 
 static Request *start_exchange(Route out, Route in, void *copy)
 {

@@ -49,11 +49,6 @@ struct Transfer {
     char *staging; /* for pieces that would end inside an element of the receiver's type */
 };
 
-static uint64_t smaller(uint64_t left, uint64_t right)
-{
-    return left < right ? left : right;
-}
-
 static void free_transfer(Transfer *transfer)
 {
     if (transfer->data.layout)

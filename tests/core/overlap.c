@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "base/lock.h"
 #include "memory/shared.h"
 #include "support/messages.h"
 
@@ -76,6 +77,55 @@ static void run(Case what, int computing)
         move(1, NULL, 0);
 }
 
+__attribute__((no_sanitize("thread"), noinline)) static int peek(const volatile unsigned char *byte)
+{
+    return *byte;
+}
+
+/* Neither side makes a call until the last byte is in place. */
+static void check_both_computing(void)
+{
+    dunlin_request *request;
+    unsigned char *bytes = self == SENDER ? message_make(7, LONG) : message_room(LONG);
+    if (self == SENDER)
+        dunlin_send(endpoint, RECEIVER, (dunlin_tag){0, 0}, bytes, LONG, &request);
+    else
+        dunlin_receive(endpoint, (dunlin_selector){.source = SENDER}, bytes, LONG, &request);
+    while (self == RECEIVER && peek(&bytes[LONG - 1]) == UNTOUCHED)
+        usleep(100);
+    meet_outside_the_library();
+    CHECK_EQUAL(dunlin_wait(endpoint, request, NULL), DUNLIN_OK);
+    if (self == SENDER)
+        free(bytes);
+    else
+        message_verify(bytes, LONG, 7, LONG);
+}
+
+/* The helper's first nudges come while the program holds the lock and does not poll. */
+static void check_nudges_are_repeated(void)
+{
+    dunlin_request *request;
+    unsigned char *bytes = self == SENDER ? message_make(8, LONG) : message_room(LONG);
+    if (self == SENDER) {
+        meet_outside_the_library();
+        move(3, bytes, LONG);
+        meet_outside_the_library();
+        free(bytes);
+        return;
+    }
+    dunlin_receive(endpoint, (dunlin_selector){DUNLIN_ANY_PEER, {1, 3}, {0, 0}}, bytes, LONG,
+                   &request);
+    for (int i = 0; i < 1000; i++)
+        dunlin_progress(endpoint);
+    lock_enter();
+    meet_outside_the_library();
+    usleep(20000);
+    lock_leave();
+    meet_outside_the_library();
+    CHECK_EQUAL(dunlin_wait(endpoint, request, NULL), DUNLIN_OK);
+    message_verify(bytes, LONG, 8, LONG);
+}
+
 /* A blocked rank sleeps, and a message wakes it. */
 static void check_sleeping(void)
 {
@@ -109,6 +159,8 @@ int main(void)
         run(cases[i], RECEIVER);
         run(cases[i], SENDER);
     }
+    check_both_computing();
+    check_nudges_are_repeated();
     check_sleeping();
     dunlin_close(endpoint);
     return 0;

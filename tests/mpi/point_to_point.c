@@ -139,8 +139,8 @@ static void test_blocking_modes(void)
 
 static void test_synchronous_waits_and_cancels(void)
 {
-    MPI_Request requests[2];
-    MPI_Status statuses[2];
+    MPI_Request requests[3];
+    MPI_Status statuses[3];
     int value = 0, flag;
     MPI_Issend(&rank, 1, MPI_INT, next, 5, WORLD, &requests[0]);
     MPI_Irecv(&value, 1, MPI_INT, previous, 6, WORLD, &requests[1]);
@@ -148,10 +148,12 @@ static void test_synchronous_waits_and_cancels(void)
     MPI_Barrier(WORLD);
     MPI_Testany(2, requests, &value, &flag, MPI_STATUS_IGNORE);
     CHECK(!flag && value == MPI_UNDEFINED);
-    MPI_Cancel(&requests[0]);
-    MPI_Cancel(&requests[1]);
-    MPI_Waitall(2, requests, statuses);
-    for (int i = 0; i < 2; i++) {
+    MPI_Isendrecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, &value, 1, MPI_INT, previous, 7, WORLD,
+                  &requests[2]);
+    for (int i = 0; i < 3; i++)
+        MPI_Cancel(&requests[i]);
+    MPI_Waitall(3, requests, statuses);
+    for (int i = 0; i < 3; i++) {
         MPI_Test_cancelled(&statuses[i], &flag);
         CHECK(flag);
     }

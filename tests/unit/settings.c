@@ -69,7 +69,7 @@ static void sizes_take_units(void **state)
         {"5G", UINT64_C(5) << 30},
     };
     static const char *const bad[] = {
-        "-1", "K", "1.5G", "0x10", "1 K B", "1Kilobytes", "18446744073709551616B", "17179869184G",
+        "-1", "K", "1.5G", "0x10", "1 K B", "1Kilobytes", "18446744073709551616", "17179869184G",
     };
     for (size_t i = 0; i < COUNT_OF(good); i++)
         assert_reads(SETTING_UNRECEIVED_LIMIT, good[i].text, good[i].bytes);

@@ -59,6 +59,7 @@ bool shm_open_link(ShmLink *link, uint64_t id, int neighbours, uint32_t board_si
     segment->ring_count = shape.ring_count;
     segment->ring_data = shape.ring_data;
     link->segment = segment;
+    link->has_spare_ring = shape.ring_count > (uint32_t)neighbours;
     link->inbox = lane_at(segment, inbox_offset(segment), INBOX_DATA);
     return true;
 }
@@ -81,6 +82,8 @@ bool shm_connect(ShmLink *link, ShmPeer *peer, const SharedName *name)
     peer->segment = segment;
     peer->name = *name;
     peer->own_id = link->segment->id;
+    if (segment == link->segment && !link->has_spare_ring)
+        peer->inbox_packets = UINT32_MAX; /* which never earns a ring */
     peer->inbox = lane_at(segment, inbox_offset(segment), INBOX_DATA);
     return true;
 }

@@ -53,6 +53,7 @@ struct ShmLink {
     ShmPeer *ring_owners[SHM_RINGS_MAX];
     Segment *segment;
     SharedName name;
+    bool has_spare_ring; /* for packets to itself */
 };
 
 /* `neighbours` is how many peers to expect. Both return false with errno set. */
