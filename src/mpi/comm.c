@@ -38,8 +38,8 @@ static void link_live(Comm *comm)
 {
     Comm **link = find_live(comm->context);
     if (*link)
-        fatal("two live communicators have the context %#" PRIx64 "; unless processes made them "
-              "in different orders, this was chance and will not recur",
+        fatal("two live communicators have the context %#" PRIx64
+              "; this was chance, and will not recur",
               comm->context);
     comm->next_in_bucket = NULL;
     *link = comm;

@@ -129,30 +129,47 @@ int mpi_intercomm_create(Comm *local_comm, int local_leader, MPI_Comm peer_comm,
     return own_error ? own_error : error;
 }
 
-int mpi_intercomm_create_from_groups(Group *local_group, int local_leader, Group *remote_group,
+static int meet_leader_of(Group *group, MPI_Group remote_handle, int remote_leader,
+                          const char *stringtag, uint64_t *context, Group **remote)
+{
+    TRY(group_from_handle(remote_handle, remote));
+    TRY(check_rank(remote_leader, (*remote)->peers.size));
+    TRY(check_disjoint(group, *remote));
+    Tag meeting;
+    TRY(meeting_tag(stringtag, group_digest(group) ^ group_digest(*remote), &meeting));
+    uint64_t mine = comm_draw_context(), theirs;
+    exchange(peer_map_at(&(*remote)->peers, remote_leader), meeting,
+             buffer_of_bytes(&mine, sizeof mine), buffer_of_bytes(&theirs, sizeof theirs));
+    *context = mine ^ theirs;
+    return MPI_SUCCESS;
+}
+
+/* Only the leader need know the remote group, so the others hear of it in a passing communicator.
+ */
+int mpi_intercomm_create_from_groups(Group *local_group, int local_leader, MPI_Group remote_group,
                                      int remote_leader, const char *stringtag, Info *info,
                                      Errhandler *errhandler, Comm **newintercomm)
 {
     *newintercomm = NULL;
     TRY(errhandler_check(errhandler, KIND_COMM));
-    if (!local_group->peers.size || !remote_group->peers.size)
+    if (!local_group->peers.size || remote_group == MPI_GROUP_EMPTY)
         return MPI_SUCCESS;
     if (local_group->rank == MPI_UNDEFINED)
         return fail(MPI_ERR_GROUP, "this process is not in the local group");
     TRY(check_rank(local_leader, local_group->peers.size));
-    TRY(check_rank(remote_leader, remote_group->peers.size));
-    TRY(check_disjoint(local_group, remote_group));
-    Tag meeting;
-    TRY(meeting_tag(stringtag, group_digest(local_group) ^ group_digest(remote_group), &meeting));
-
-    uint64_t mine = comm_draw_context(), theirs = 0;
-    if (local_group->rank == local_leader)
-        exchange(peer_map_at(&remote_group->peers, remote_leader), meeting,
-                 buffer_of_bytes(&mine, sizeof mine), buffer_of_bytes(&theirs, sizeof theirs));
-    uint64_t context = group_share_context(local_group, local_leader, meeting, mine ^ theirs);
-    *newintercomm = comm_create(local_group, remote_group, context, errhandler);
+    Comm *local;
+    TRY(mpi_comm_create_from_group(local_group, stringtag, NULL, errhandler, &local));
+    uint64_t context = 0;
+    Group *remote = NULL;
+    int own_error = MPI_SUCCESS;
+    if (local->rank == local_leader)
+        own_error =
+            meet_leader_of(local_group, remote_group, remote_leader, stringtag, &context, &remote);
+    int error = intercomm_create_by_leader(local, local_leader, context, own_error ? NULL : remote,
+                                           newintercomm);
+    comm_release(local);
     comm_take_hints(*newintercomm, info);
-    return MPI_SUCCESS;
+    return own_error ? own_error : error;
 }
 
 bool intercomm_local_comes_first(const Comm *inter)

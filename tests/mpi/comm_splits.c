@@ -169,8 +169,10 @@ static void test_intercommunicators(void)
     verify_and_free(made, local, remote);
 
     MPI_Group groups[3] = {group_of(local), group_of(remote)};
-    MPI_Intercomm_create_from_groups(groups[0], leaders[side], groups[1], leaders[!side], "halves",
-                                     MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &made);
+    bool leads = rank_in(half) == leaders[side];
+    MPI_Intercomm_create_from_groups(groups[0], leaders[side], leads ? groups[1] : MPI_GROUP_NULL,
+                                     leads ? leaders[!side] : -1, "halves", MPI_INFO_NULL,
+                                     MPI_ERRORS_ARE_FATAL, &made);
     int likeness;
     MPI_Comm_compare(made, inter, &likeness);
     CHECK_EQUAL(likeness, MPI_CONGRUENT);
