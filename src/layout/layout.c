@@ -284,3 +284,33 @@ Layout *layout_strided(uint64_t count, uint64_t block, int64_t stride, Layout *c
     layout_release(step);
     return layout;
 }
+
+/* Adds the outermost whole elements, or else the rest of a run, that start at `offset` and fit in
+ * `length`. Returns how many bytes that was. */
+static uint64_t add_largest_at(LayoutBuilder *builder, Layout *layout, uint64_t offset,
+                               uint64_t length)
+{
+    uint64_t origin = 0;
+    while (layout) {
+        origin += skip_elements(layout, &offset);
+        if (!offset && length >= layout->size) {
+            layout_add(builder, (int64_t)origin, length / layout->size, layout);
+            return length - length % layout->size;
+        }
+        uint64_t part = part_holding(layout, offset);
+        offset -= layout->parts[part].start;
+        origin += (uint64_t)layout->parts[part].displacement;
+        length = smaller(length, part_length(layout, part) - offset);
+        layout = part_child(layout, part);
+    }
+    layout_add(builder, (int64_t)(origin + offset), length, NULL);
+    return length;
+}
+
+Layout *layout_slice(Layout *layout, uint64_t offset, uint64_t length)
+{
+    LayoutBuilder builder = {0};
+    for (uint64_t end = offset + length; offset < end;)
+        offset += add_largest_at(&builder, layout, offset, end - offset);
+    return layout_finish(&builder, 0);
+}

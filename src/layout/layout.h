@@ -56,6 +56,9 @@ Layout *layout_of_bytes(uint64_t size);
 Layout *layout_strided(uint64_t count, uint64_t block, int64_t stride, Layout *child,
                        int64_t extent);
 
+/* One element that is bytes [offset, offset + length) of the stream of `layout`. */
+Layout *layout_slice(Layout *layout, uint64_t offset, uint64_t length);
+
 /* Collects the parts of an element. It starts zeroed, and layout_finish frees what it holds. */
 typedef struct {
     Layout *draft;

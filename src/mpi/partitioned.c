@@ -27,8 +27,9 @@ typedef struct Transfer Transfer;
 typedef struct {
     Operation operation;
     Transfer *transfer;
-    int unready;  /* the sender's: partitions that it still waits for */
-    bool arrived; /* the receiver's */
+    Layout *slice; /* of the receiver's layout, if pieces would end inside its elements */
+    int unready;   /* the sender's: partitions that it still waits for */
+    bool arrived;  /* the receiver's */
 } Piece;
 
 struct Transfer {
@@ -45,17 +46,18 @@ struct Transfer {
     int partitions_per_piece; /* the sender's */
     bool *ready;
 
-    bool started;  /* the receiver's, while it waits for the offer */
-    char *staging; /* for pieces that would end inside an element of the receiver's type */
+    bool started; /* the receiver's, while it waits for the offer */
 };
 
 static void free_transfer(Transfer *transfer)
 {
     if (transfer->data.layout)
         layout_release(transfer->data.layout);
+    for (int64_t i = 0; transfer->pieces && i < transfer->offer.piece_count; i++)
+        if (transfer->pieces[i].slice)
+            layout_release(transfer->pieces[i].slice);
     free(transfer->pieces);
     free(transfer->ready);
-    free(transfer->staging);
     free(transfer);
 }
 
@@ -80,8 +82,8 @@ static Buffer piece_buffer(const Transfer *transfer, int64_t index)
 {
     uint64_t start = piece_start(transfer, index),
              length = piece_start(transfer, index + 1) - start;
-    if (transfer->staging)
-        return buffer_of_bytes(transfer->staging + start, length);
+    if (transfer->pieces[index].slice)
+        return (Buffer){transfer->data.base, transfer->pieces[index].slice, length};
     Layout *layout = transfer->data.layout;
     uint64_t distance = layout && start ? start / layout->size * layout->extent : start;
     return (Buffer){(void *)((uintptr_t)transfer->data.base + distance), layout, length};
@@ -96,11 +98,6 @@ static void on_piece_ended(Operation *operation)
 {
     Piece *piece = CONTAINER_OF(operation, Piece, operation);
     Transfer *transfer = piece->transfer;
-    if (transfer->staging) {
-        int64_t index = piece - transfer->pieces;
-        Buffer staged = piece_buffer(transfer, index);
-        buffer_write(transfer->data, piece_start(transfer, index), staged.base, staged.length);
-    }
     piece->arrived = true;
     if (!--transfer->unfinished)
         request_end(transfer->request);
@@ -267,6 +264,16 @@ static void receive_pieces(Transfer *transfer)
     }
 }
 
+static void slice_pieces(Transfer *transfer)
+{
+    for (int64_t i = 0; i < transfer->offer.piece_count; i++) {
+        uint64_t start = piece_start(transfer, i), end = piece_start(transfer, i + 1);
+        transfer->pieces[i].slice = layout_slice(transfer->data.layout, start, end - start);
+        if (!transfer->pieces[i].slice)
+            fatal("out of memory while dividing a datatype among partitions");
+    }
+}
+
 static void on_offer_received(Operation *offering)
 {
     Transfer *transfer = CONTAINER_OF(offering, Transfer, offering);
@@ -274,10 +281,10 @@ static void on_offer_received(Operation *offering)
         free_transfer(transfer);
         return;
     }
-    const Layout *layout = transfer->data.layout;
-    if (layout && transfer->data.length && transfer->offer.piece_length % layout->size)
-        transfer->staging = allocate(transfer->data.length);
     make_pieces(transfer);
+    const Layout *layout = transfer->data.layout;
+    if (layout && transfer->offer.piece_length % layout->size)
+        slice_pieces(transfer);
     if (transfer->started)
         receive_pieces(transfer);
 }

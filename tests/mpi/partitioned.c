@@ -58,6 +58,27 @@ static void run_transfer(int send_parts, int send_step, int receive_parts, int r
     MPI_Request_free(&requests[1]);
 }
 
+/* The receiver's one element covers the same memory many times over, so a copy of its stream would
+ * not fit. Nothing is started, as such a receive is only legal to describe. */
+static void test_receiver_keeps_no_copy(void)
+{
+    MPI_Request requests[2];
+    MPI_Datatype run, repeated;
+    MPI_Type_contiguous(1 << 30, MPI_INT, &run);
+    MPI_Type_create_hvector(1 << 20, 1, 0, run, &repeated);
+    MPI_Type_commit(&repeated);
+    MPI_Type_commit(&run);
+    MPI_Psend_init(sent, 1 << 10, 1 << 10, run, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(received, 1, 1, repeated, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &requests[1]);
+    MPI_Sendrecv(&(int){7}, 1, MPI_INT, 0, 0, received, 1, MPI_INT, 0, 0, MPI_COMM_SELF,
+                 MPI_STATUS_IGNORE);
+    CHECK_EQUAL(received[0], 7); /* and so the offer, which was sent before, has been taken too */
+    MPI_Request_free(&requests[0]);
+    MPI_Request_free(&requests[1]);
+    MPI_Type_free(&run);
+    MPI_Type_free(&repeated);
+}
+
 static void init_pair(int partitions, int send_count, int receive_count, MPI_Request requests[2])
 {
     MPI_Psend_init(sent, partitions, send_count, MPI_INT, next, 2, MPI_COMM_WORLD, MPI_INFO_NULL,
@@ -139,6 +160,7 @@ int main(void)
                      1 + (int)random_below(&seed, 2));
     test_partition_arrives_alone();
     test_nothing_to_move();
+    test_receiver_keeps_no_copy();
     test_bad_arguments();
     return MPI_Finalize();
 }

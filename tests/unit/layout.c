@@ -139,6 +139,17 @@ static void check_damage(uint64_t *words, uint64_t length)
     layout_release(layout);
 }
 
+static void check_slice(const Model *model, int64_t offset, int64_t length)
+{
+    Layout *slice = layout_slice(model->layout, offset, length);
+    assert_int_equal(slice->size, length);
+    LayoutCursor cursor = layout_cursor(slice, 0, length);
+    for (LayoutPiece piece; layout_next(&cursor, &piece);)
+        for (uint64_t i = 0; i < piece.length; i++)
+            CHECK_EQUAL(piece.displacement + i, place_of(model, offset++));
+    layout_release(slice);
+}
+
 static void check_model(const Model *model)
 {
     check_summary(model);
@@ -152,6 +163,7 @@ static void check_model(const Model *model)
         int64_t length = between(0, between(0, 1) ? 2 * model->size : MOST_BYTES);
         check_cursor(model, i ? model->layout : decoded, offset, length);
         check_copies(model, offset, length);
+        check_slice(model, offset, length);
     }
     check_damage(description, encoded);
     layout_release(decoded);
