@@ -131,6 +131,10 @@ LOCATION_KERNELS(Int64Int32, i64_i32, int64_t, int32_t)
 LOCATION_KERNELS(FloatInt32, float_i32, float, int32_t)
 LOCATION_KERNELS(DoubleInt32, double_i32, double, int32_t)
 LOCATION_KERNELS(LongDoubleInt32, long_double_i32, long double, int32_t)
+LOCATION_KERNELS(Int32Int64, i32_i64, int32_t, int64_t)
+LOCATION_KERNELS(Int64Int64, i64_i64, int64_t, int64_t)
+LOCATION_KERNELS(FloatInt64, float_i64, float, int64_t)
+LOCATION_KERNELS(DoubleInt64, double_i64, double, int64_t)
 LOCATION_KERNELS(FloatFloat, float_float, float, float)
 LOCATION_KERNELS(DoubleDouble, double_double, double, double)
 
@@ -178,6 +182,10 @@ static Kernel *const kernels[ELEMENT_COUNT][OPERATOR_REPLACE][SET_COUNT] = {
     [ELEMENT_FLOAT_INT32] = PAIR_ROW(float_i32),
     [ELEMENT_DOUBLE_INT32] = PAIR_ROW(double_i32),
     [ELEMENT_LONG_DOUBLE_INT32] = PAIR_ROW(long_double_i32),
+    [ELEMENT_INT32_INT64] = PAIR_ROW(i32_i64),
+    [ELEMENT_INT64_INT64] = PAIR_ROW(i64_i64),
+    [ELEMENT_FLOAT_INT64] = PAIR_ROW(float_i64),
+    [ELEMENT_DOUBLE_INT64] = PAIR_ROW(double_i64),
     [ELEMENT_FLOAT_FLOAT] = PAIR_ROW(float_float),
     [ELEMENT_DOUBLE_DOUBLE] = PAIR_ROW(double_double),
 };
@@ -209,6 +217,10 @@ const uint8_t element_sizes[ELEMENT_COUNT] = {
     [ELEMENT_FLOAT_INT32] = sizeof(FloatInt32),
     [ELEMENT_DOUBLE_INT32] = sizeof(DoubleInt32),
     [ELEMENT_LONG_DOUBLE_INT32] = sizeof(LongDoubleInt32),
+    [ELEMENT_INT32_INT64] = sizeof(Int32Int64),
+    [ELEMENT_INT64_INT64] = sizeof(Int64Int64),
+    [ELEMENT_FLOAT_INT64] = sizeof(FloatInt64),
+    [ELEMENT_DOUBLE_INT64] = sizeof(DoubleInt64),
     [ELEMENT_FLOAT_FLOAT] = sizeof(FloatFloat),
     [ELEMENT_DOUBLE_DOUBLE] = sizeof(DoubleDouble),
 };

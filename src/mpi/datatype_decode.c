@@ -17,8 +17,8 @@ static Envelope envelope_of(const Datatype *type)
     if (!recipe)
         return (Envelope){.combiner = MPI_COMBINER_NAMED};
     /* The type that a Fortran kind stands for is not one of its arguments. */
-    Envelope envelope = {.types = type->predefined ? 0 : recipe->type_count,
-                         .combiner = recipe->combiner};
+    bool is_kind = type->predefined && recipe->combiner != MPI_COMBINER_VALUE_INDEX;
+    Envelope envelope = {.types = is_kind ? 0 : recipe->type_count, .combiner = recipe->combiner};
     for (int i = 0; i < recipe->argument_count; i++)
         envelope.values[recipe->arguments[i].kind] += recipe->arguments[i].length;
     return envelope;

@@ -108,33 +108,57 @@ typedef struct {
     MPI_Datatype handle;
     char name[24];
     MPI_Datatype value, index;
-    uint8_t element;
 } Pair;
 
-#define PAIR_ROW(name, value, index, element)                                                      \
+#define PAIR_ROW(name, value, index)                                                               \
     {                                                                                              \
-        name, #name, value, index, ELEMENT_##element                                               \
+        name, #name, value, index                                                                  \
     }
 
 static const Pair pairs[] = {
-    PAIR_ROW(MPI_SHORT_INT, MPI_SHORT, MPI_INT, INT16_INT32),
-    PAIR_ROW(MPI_2INT, MPI_INT, MPI_INT, INT32_INT32),
-    PAIR_ROW(MPI_LONG_INT, MPI_LONG, MPI_INT, INT64_INT32),
-    PAIR_ROW(MPI_FLOAT_INT, MPI_FLOAT, MPI_INT, FLOAT_INT32),
-    PAIR_ROW(MPI_DOUBLE_INT, MPI_DOUBLE, MPI_INT, DOUBLE_INT32),
-    PAIR_ROW(MPI_LONG_DOUBLE_INT, MPI_LONG_DOUBLE, MPI_INT, LONG_DOUBLE_INT32),
-    PAIR_ROW(MPI_2INTEGER, MPI_INTEGER, MPI_INTEGER, INT32_INT32),
-    PAIR_ROW(MPI_2REAL, MPI_REAL, MPI_REAL, FLOAT_FLOAT),
-    PAIR_ROW(MPI_2DOUBLE_PRECISION, MPI_DOUBLE_PRECISION, MPI_DOUBLE_PRECISION, DOUBLE_DOUBLE),
+    PAIR_ROW(MPI_SHORT_INT, MPI_SHORT, MPI_INT),
+    PAIR_ROW(MPI_2INT, MPI_INT, MPI_INT),
+    PAIR_ROW(MPI_LONG_INT, MPI_LONG, MPI_INT),
+    PAIR_ROW(MPI_FLOAT_INT, MPI_FLOAT, MPI_INT),
+    PAIR_ROW(MPI_DOUBLE_INT, MPI_DOUBLE, MPI_INT),
+    PAIR_ROW(MPI_LONG_DOUBLE_INT, MPI_LONG_DOUBLE, MPI_INT),
+    PAIR_ROW(MPI_2INTEGER, MPI_INTEGER, MPI_INTEGER),
+    PAIR_ROW(MPI_2REAL, MPI_REAL, MPI_REAL),
+    PAIR_ROW(MPI_2DOUBLE_PRECISION, MPI_DOUBLE_PRECISION, MPI_DOUBLE_PRECISION),
 };
+
+/* ELEMENT_COUNT if no kernel takes such a pair. */
+static Element pair_element(const Datatype *value, const Datatype *index)
+{
+#define JOIN(value, index)                                                                         \
+    {                                                                                              \
+        ELEMENT_##value, ELEMENT_##index, ELEMENT_##value##_##index                                \
+    }
+    static const struct {
+        uint8_t value, index, pair;
+    } joined[] = {
+        JOIN(INT16, INT32),  JOIN(INT32, INT32),       JOIN(INT64, INT32), JOIN(FLOAT, INT32),
+        JOIN(DOUBLE, INT32), JOIN(LONG_DOUBLE, INT32), JOIN(INT32, INT64), JOIN(INT64, INT64),
+        JOIN(FLOAT, INT64),  JOIN(DOUBLE, INT64),      JOIN(FLOAT, FLOAT), JOIN(DOUBLE, DOUBLE),
+    };
+    for (size_t i = 0; i < COUNT_OF(joined); i++)
+        if (joined[i].value == value->element && joined[i].index == index->element)
+            return joined[i].pair;
+    return ELEMENT_COUNT;
+}
+
+static void mark_predefined(Datatype *type)
+{
+    type->predefined = type->committed = true;
+    type->plain = type->size == type->extent;
+    type->basic = type->size ? type : NULL;
+}
 
 static void predefine(Datatype *type, MPI_Datatype handle, const char *name)
 {
     object_predefine(&type->object, KIND_DATATYPE, HANDLE_VALUE(handle));
     name_predefine(&type->object, name);
-    type->predefined = type->committed = true;
-    type->plain = type->size == type->extent;
-    type->basic = type->size ? type : NULL;
+    mark_predefined(type);
 }
 
 static void predefine_scalar(Datatype *type, const Scalar *row)
@@ -154,16 +178,15 @@ typedef struct {
     Field fields[3];
 } PairType;
 
-static void predefine_pair(PairType *pair, const Pair *row)
+static void describe_pair(PairType *pair, const Datatype *value, const Datatype *index)
 {
-    const Datatype *value = datatype_named(row->value), *index = datatype_named(row->index);
     Datatype *type = &pair->type;
     type->size = value->size + index->size;
     type->alignment = value->alignment > index->alignment ? value->alignment : index->alignment;
     type->true_extent = ROUND_UP(value->size, index->alignment) + index->size;
     type->extent = ROUND_UP(type->true_extent, type->alignment);
     type->operations = PAIR;
-    type->element = row->element;
+    type->element = pair_element(value, index);
     type->element_count = 2;
     type->external_size = value->external_size + index->external_size;
     type->signature = &pair->signature;
@@ -171,7 +194,6 @@ static void predefine_pair(PairType *pair, const Pair *row)
     pair->fields[0].type = value;
     pair->fields[1] = (Field){datatype_amount(value), index};
     pair->fields[2].start = datatype_amount(type);
-    predefine(type, row->handle, row->name);
 }
 
 __attribute__((constructor)) static void predefine_all(void)
@@ -180,8 +202,11 @@ __attribute__((constructor)) static void predefine_all(void)
     static PairType pair_types[COUNT_OF(pairs)];
     for (size_t i = 0; i < COUNT_OF(scalars); i++)
         predefine_scalar(&scalar_types[i], &scalars[i]);
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        predefine_pair(&pair_types[i], &pairs[i]);
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        describe_pair(&pair_types[i], datatype_named(pairs[i].value),
+                      datatype_named(pairs[i].index));
+        predefine(&pair_types[i].type, pairs[i].handle, pairs[i].name);
+    }
 #ifdef MPI_LB
     static Datatype lower = {.explicit_lb = true, .alignment = 1};
     static Datatype upper = {.explicit_ub = true, .alignment = 1};
@@ -202,12 +227,42 @@ Layout *datatype_named_layout(const Datatype *type)
     return ((Datatype *)type)->layout = layout;
 }
 
+/* Such a type is predefined, so it is never freed, and asking again gives the same one. */
+static Datatype *unnamed_pair(Datatype *value, Datatype *index)
+{
+    static struct Unnamed {
+        PairType pair;
+        Recipe recipe;
+        Datatype *types[2];
+        struct Unnamed *next;
+    } * made;
+    for (struct Unnamed *each = made; each; each = each->next)
+        if (each->types[0] == value && each->types[1] == index)
+            return &each->pair.type;
+    struct Unnamed *added = allocate(sizeof *added);
+    *added = (struct Unnamed){.recipe = {MPI_COMBINER_VALUE_INDEX, 0, NULL, 2, added->types},
+                              .types = {value, index},
+                              .next = made};
+    made = added;
+    Datatype *type = &added->pair.type;
+    describe_pair(&added->pair, value, index);
+    type->recipe = &added->recipe;
+    object_create(&type->object, KIND_DATATYPE, NULL);
+    mark_predefined(type);
+    return type;
+}
+
 int mpi_type_get_value_index(Datatype *value_type, Datatype *index_type, Datatype **pair_type)
 {
     *pair_type = NULL;
     for (const Pair *row = pairs; row < pairs + COUNT_OF(pairs); row++)
         if (datatype_named(row->value) == value_type && datatype_named(row->index) == index_type)
             *pair_type = datatype_named(row->handle);
+    bool are_named = !value_type->recipe && !index_type->recipe;
+    bool are_ordered = (value_type->operations & REAL) == REAL && index_type->operations == INTEGER;
+    if (!*pair_type && are_named && are_ordered &&
+        pair_element(value_type, index_type) != ELEMENT_COUNT)
+        *pair_type = unnamed_pair(value_type, index_type);
     return MPI_SUCCESS;
 }
 

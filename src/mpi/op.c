@@ -6,13 +6,18 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/fatal.h"
 #include "mpi/bodies.h"
 #include "mpi/error.h"
 #include "mpi/name.h"
 
-enum { IMAGE_BYTES = 32 << 10, CHUNK_BYTES = 4 << 10 };
+enum {
+    IMAGE_BYTES = 32 << 10,
+    SPARSE_BYTES = 32 << 20, /* a longer image takes address space, and memory only for its data */
+    CHUNK_BYTES = 4 << 10,
+};
 
 #define ROW(name, operation) [OPERATOR_##operation] = {name, #name}
 
@@ -64,17 +69,75 @@ static void call_user(const Op *op, const Datatype *type, const void *in, void *
     }
 }
 
-/* Room for `count` elements, padding included, since a function may assign whole structs. */
-static void *allocate_image(const Datatype *type, MPI_Count count, void **base)
+/* Room for both operands, laid out as their datatype says. */
+typedef struct {
+    void *in, *inout;
+    void *memory[2];
+    uint64_t length; /* of each */
+} Images;
+
+static void *reserve(uint64_t length)
+{
+    if (length <= SPARSE_BYTES)
+        return malloc(length);
+    void *memory = mmap(NULL, length, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, length, MADV_NOHUGEPAGE);
+    return memory;
+}
+
+static void images_close(const Images *images)
+{
+    for (int i = 0; i < 2; i++) {
+        if (images->length <= SPARSE_BYTES)
+            free(images->memory[i]);
+        else if (images->memory[i])
+            munmap(images->memory[i], images->length);
+    }
+}
+
+/* If so, a function may assign whole elements, padding included. */
+static bool may_be_struct(const Datatype *type)
+{
+    return type->extent <= SPARSE_BYTES && type->lb <= type->true_lb &&
+           type->true_lb + type->true_extent <= type->lb + type->extent;
+}
+
+static bool images_open(Images *images, const Datatype *type, MPI_Count count)
 {
     int64_t low, high;
     layout_span(datatype_layout(type), count, &low, &high);
-    int64_t below = type->true_lb - type->lb;
-    int64_t above = type->lb + type->extent - (type->true_lb + type->true_extent);
-    low = (low - (below > 0 ? below : 0)) & -(int64_t) _Alignof(max_align_t);
-    void *image = allocate(high + (above > 0 ? above : 0) - low);
-    *base = shifted(image, -low);
-    return image;
+    if (may_be_struct(type)) {
+        low = type->lb;
+        high = low + count * type->extent;
+    }
+    low &= -(int64_t) _Alignof(max_align_t);
+    images->length = (uint64_t)high - (uint64_t)low;
+    for (int i = 0; i < 2; i++)
+        images->memory[i] = reserve(images->length);
+    images->in = shifted(images->memory[0], -low);
+    images->inout = shifted(images->memory[1], -low);
+    if (images->memory[0] && images->memory[1])
+        return true;
+    images_close(images);
+    return false;
+}
+
+/* A reduction under way cannot fail, so a type that is spread far is tried beforehand. */
+static NOINLINE int check_images(const Datatype *type)
+{
+    Images images;
+    if (type->true_extent <= SPARSE_BYTES || layout_is_dense(datatype_layout(type)))
+        return MPI_SUCCESS;
+    if (!images_open(&images, type, 1))
+        return fail(MPI_ERR_NO_MEM,
+                    "a user's operation needs two elements that span %lld bytes each, and the "
+                    "address space has no room for them",
+                    (long long)type->true_extent);
+    images_close(&images);
+    return MPI_SUCCESS;
 }
 
 static void reduce_images(const Op *op, const Datatype *type, char *out, const char *a,
@@ -83,19 +146,18 @@ static void reduce_images(const Op *op, const Datatype *type, char *out, const c
     const Layout *layout = datatype_layout(type);
     MPI_Count step = llabs(type->extent);
     MPI_Count batch = step >= type->true_extent && step < IMAGE_BYTES ? IMAGE_BYTES / step : 1;
-    void *in, *inout;
-    void *in_image = allocate_image(type, batch < count ? batch : count, &in);
-    void *inout_image = allocate_image(type, batch < count ? batch : count, &inout);
+    Images images;
+    if (!images_open(&images, type, batch < count ? batch : count))
+        fatal("out of memory for the operands of a user's operation");
     for (MPI_Count done = 0; done < count; done += batch) {
         MPI_Count now = batch < count - done ? batch : count - done;
         uint64_t offset = done * type->size, bytes = now * type->size;
-        layout_unpack(layout, in, 0, a + offset, bytes);
-        layout_unpack(layout, inout, 0, b + offset, bytes);
-        call_user(op, type, in, inout, now);
-        layout_pack(layout, inout, 0, out + offset, bytes);
+        layout_unpack(layout, images.in, 0, a + offset, bytes);
+        layout_unpack(layout, images.inout, 0, b + offset, bytes);
+        call_user(op, type, images.in, images.inout, now);
+        layout_pack(layout, images.inout, 0, out + offset, bytes);
     }
-    free(in_image);
-    free(inout_image);
+    images_close(&images);
 }
 
 static void reduce_for_user(const Reducer *reducer, void *out, const void *a, const void *b,
@@ -135,7 +197,7 @@ int op_reducer(Op *op, Datatype *type, Reducer *out)
     if (UNLIKELY(is_users(op))) {
         *out = (Reducer){NULL, type->size ? type->size : 1, op->commutative, reduce_for_user, op,
                          type};
-        return MPI_SUCCESS;
+        return check_images(type);
     }
     if (UNLIKELY(op->operation >= OPERATOR_REPLACE))
         return fail(MPI_ERR_OP, "%s is only for windows", rows[op->operation].name);
@@ -230,18 +292,20 @@ static NOINLINE void reduce_in_chunks(const Reducer *reducer, Buffer in, Buffer 
 
 int mpi_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count, Datatype *datatype, Op *op)
 {
-    Reducer reducer;
     Buffer in, inout;
-    TRY(op_reducer(op, datatype, &reducer));
     TRY(datatype_buffer(datatype, inbuf, count, &in));
     TRY(datatype_buffer(datatype, inoutbuf, count, &inout));
     if (inbuf == MPI_IN_PLACE || inoutbuf == MPI_IN_PLACE)
         return fail(MPI_ERR_BUFFER, "MPI_IN_PLACE has no meaning here");
     if (in.length && inbuf == inoutbuf)
         return fail(MPI_ERR_BUFFER, "the two buffers are the same, %p", inbuf);
-    if (is_users(op))
+    if (is_users(op)) {
         call_user(op, datatype, inbuf, inoutbuf, count);
-    else if (in.layout)
+        return MPI_SUCCESS;
+    }
+    Reducer reducer;
+    TRY(op_reducer(op, datatype, &reducer));
+    if (in.layout)
         reduce_in_chunks(&reducer, in, inout);
     else
         reducer.kernel(inout.base, in.base, inout.base, in.length);

@@ -2,6 +2,7 @@
 /* ranks: 1 3 */
 #include <mpi.h>
 #include <stddef.h>
+#include <sys/mman.h>
 
 #include "check.h"
 #include "errors.h"
@@ -73,6 +74,44 @@ static void test_user_function(int is_sparse, int is_wide, int rank, int size)
     }
 }
 
+static const MPI_Aint FAR = (MPI_Aint)1 << 40;
+
+static void add_far_apart(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    CHECK(*count == 1 && *type == expected_type);
+    for (MPI_Aint at = 0; at <= FAR; at += FAR)
+        ((char *)inout)[at] += ((char *)in)[at];
+}
+
+static int reduce_two_bytes(char *bytes, MPI_Aint distance)
+{
+    MPI_Op op;
+    MPI_Comm comm;
+    MPI_Op_create(add_far_apart, 1, &op);
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Type_create_hvector(2, 1, distance, MPI_CHAR, &expected_type);
+    MPI_Type_commit(&expected_type);
+    int error = MPI_Allreduce(MPI_IN_PLACE, bytes, 1, expected_type, op, comm);
+    MPI_Type_free(&expected_type);
+    MPI_Comm_free(&comm);
+    MPI_Op_free(&op);
+    return class_of(error);
+}
+
+static void test_span_beyond_memory(int size)
+{
+    char *bytes = mmap(NULL, FAR + 1, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    CHECK(bytes != MAP_FAILED);
+    bytes[0] = 1;
+    bytes[FAR] = 2;
+    CHECK_EQUAL(reduce_two_bytes(bytes, FAR), MPI_SUCCESS);
+    CHECK(bytes[0] == size && bytes[FAR] == 2 * size);
+    CHECK_EQUAL(reduce_two_bytes(bytes, FAR << 20), MPI_ERR_NO_MEM);
+    munmap(bytes, FAR + 1);
+}
+
 static void test_padded_pairs(int rank)
 {
     static struct {
@@ -87,6 +126,28 @@ static void test_padded_pairs(int rank)
     MPI_Reduce_local(in, inout, COUNT, MPI_SHORT_INT, MPI_MAXLOC);
     for (int i = 0; i < COUNT; i++)
         CHECK(inout[i].value == (i % 3 == 2) && inout[i].index == rank + (i % 3 == 2));
+}
+
+static void test_unnamed_pairs(int rank, int size)
+{
+    MPI_Datatype type, again, parts[2];
+    MPI_Type_get_value_index(MPI_FLOAT, MPI_INT64_T, &type);
+    MPI_Type_get_value_index(MPI_FLOAT, MPI_INT64_T, &again);
+    CHECK(type == again);
+    int integers, addresses, types, combiner;
+    MPI_Type_get_envelope(type, &integers, &addresses, &types, &combiner);
+    CHECK(combiner == MPI_COMBINER_VALUE_INDEX && !integers && !addresses && types == 2);
+    MPI_Type_get_contents(type, 0, 0, 2, NULL, NULL, parts);
+    CHECK(parts[0] == MPI_FLOAT && parts[1] == MPI_INT64_T);
+    CHECK_EQUAL(class_of(MPI_Type_free(&again)), MPI_ERR_TYPE);
+    struct {
+        float value;
+        int64_t index;
+    } best[2] = {{(float)rank, FAR + rank}, {1, FAR * (size - rank)}};
+    MPI_Allreduce(MPI_IN_PLACE, best, 2, type, MPI_MAXLOC, MPI_COMM_WORLD);
+    CHECK(best[0].value == size - 1 && best[0].index == FAR + size - 1 && best[1].index == FAR);
+    MPI_Type_get_value_index(MPI_LOGICAL, MPI_INT64_T, &type);
+    CHECK(type == MPI_DATATYPE_NULL);
 }
 
 static void test_predefined(void)
@@ -127,7 +188,9 @@ int main(int argc, char **argv)
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     test_predefined();
     test_padded_pairs(rank);
+    test_unnamed_pairs(rank, size);
     test_refusals();
+    test_span_beyond_memory(size);
     for (int variant = 0; variant < 4; variant++)
         test_user_function(variant % 2, variant / 2, rank, size);
     MPI_Finalize();

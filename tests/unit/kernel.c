@@ -37,6 +37,10 @@ static const Element halves[ELEMENT_COUNT][2] = {
     [ELEMENT_FLOAT_INT32] = {ELEMENT_FLOAT, ELEMENT_INT32},
     [ELEMENT_DOUBLE_INT32] = {ELEMENT_DOUBLE, ELEMENT_INT32},
     [ELEMENT_LONG_DOUBLE_INT32] = {ELEMENT_LONG_DOUBLE, ELEMENT_INT32},
+    [ELEMENT_INT32_INT64] = {ELEMENT_INT32, ELEMENT_INT64},
+    [ELEMENT_INT64_INT64] = {ELEMENT_INT64, ELEMENT_INT64},
+    [ELEMENT_FLOAT_INT64] = {ELEMENT_FLOAT, ELEMENT_INT64},
+    [ELEMENT_DOUBLE_INT64] = {ELEMENT_DOUBLE, ELEMENT_INT64},
     [ELEMENT_FLOAT_FLOAT] = {ELEMENT_FLOAT, ELEMENT_FLOAT},
     [ELEMENT_DOUBLE_DOUBLE] = {ELEMENT_DOUBLE, ELEMENT_DOUBLE},
 };
@@ -175,7 +179,7 @@ static void kernels_match_scalar_arithmetic(void **state)
                     check_kernel(kernel, operation, element, &seed);
             }
         }
-    assert_int_equal(found, 9 * 10 + 6 * 4 + 5 * 2 + 8 * 2 + 2 * ELEMENT_COUNT);
+    assert_int_equal(found, 9 * 10 + 6 * 4 + 5 * 2 + 12 * 2 + 2 * ELEMENT_COUNT);
     assert_null(kernel_find(OPERATOR_COUNT, ELEMENT_INT8));
     assert_null(kernel_find(OPERATOR_SUM, ELEMENT_COUNT));
 }
