@@ -27,6 +27,8 @@ typedef struct {
     List link;
     Request *flush;
     SendBuffer *buffer;
+    List among_messages;
+    const Session *session; /* only compared */
     uint64_t length;
     bool resident;
     Operation send;
@@ -34,7 +36,7 @@ typedef struct {
 } Pending;
 
 static SendBuffer *process_buffer;
-static uint64_t messages_pending; /* in all buffers */
+static List messages = {&messages, &messages}; /* pending in any buffer */
 
 static const RequestClass flush_class;
 
@@ -57,7 +59,7 @@ static void on_sent(Operation *send)
     buffer->charged -= message->length + MPI_BSEND_OVERHEAD;
     if (message->resident && !--buffer->residents)
         buffer->filled = 0;
-    messages_pending--;
+    list_remove(&message->among_messages);
     list_remove(&message->link);
     free(message);
     end_due_flushes(buffer);
@@ -76,12 +78,15 @@ static int send_copy(SendBuffer *buffer, Route route)
     Pending *message = malloc(sizeof *message + (resident ? 0 : data.length));
     if (!message)
         return fail(MPI_ERR_NO_MEM, "there is no memory to buffer %" PRIu64 " bytes", data.length);
-    *message = (Pending){.buffer = buffer, .length = data.length, .resident = resident};
+    *message = (Pending){.buffer = buffer,
+                         .session = route.comm->session,
+                         .length = data.length,
+                         .resident = resident};
     char *copy = resident ? buffer->memory + buffer->filled : message->copy;
     buffer->filled += resident ? data.length : 0;
     buffer->residents += resident;
     buffer->charged += data.length + MPI_BSEND_OVERHEAD;
-    messages_pending++;
+    list_append(&messages, &message->among_messages);
     list_append(&buffer->pending, &message->link);
 
     buffer_read(data, 0, copy, data.length);
@@ -176,10 +181,24 @@ void send_buffer_close(SendBuffer **place)
     free(buffer);
 }
 
-static void drain_all(void)
+static bool has_messages(const Session *session)
 {
-    CORE_WAIT_UNTIL(endpoint, !messages_pending);
+    LIST_FOR_EACH (node, &messages)
+        if (CONTAINER_OF(node, Pending, among_messages)->session == session)
+            return true;
+    return false;
+}
+
+static void close_process_buffer(void)
+{
     send_buffer_close(&process_buffer);
+}
+
+void send_buffers_finish(const Session *session)
+{
+    CORE_WAIT_UNTIL(endpoint, !has_messages(session));
+    if (!session)
+        close_process_buffer();
 }
 
 static int attach(SendBuffer **place, void *memory, MPI_Count size)
@@ -195,7 +214,7 @@ static int attach(SendBuffer **place, void *memory, MPI_Count size)
     SendBuffer *buffer = *place = allocate(sizeof *buffer);
     *buffer = (SendBuffer){.memory = memory, .size = size};
     list_init(&buffer->pending);
-    runtime_on_stop(drain_all);
+    runtime_on_stop(close_process_buffer);
     return MPI_SUCCESS;
 }
 

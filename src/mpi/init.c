@@ -32,7 +32,7 @@ static int world_start(int thread_level)
 static void world_stop(void)
 {
     comm_close_predefined();
-    runtime_leave();
+    runtime_leave(NULL);
     if (!runtime_is_active())
         runtime_depart();
     world.finalized = true;

@@ -195,21 +195,27 @@ static void sweep(void)
     next_sweep = 2 * abandoned_count;
 }
 
+static bool may_belong_to(const Request *request, const Session *session)
+{
+    const Object *owner = request->owner;
+    return !owner || owner->kind != KIND_COMM || ((const Comm *)owner)->session == session;
+}
+
 /* Whether some freed send or receive is still to move data. A receive that has no message by the
  * end never will, and a class that does not use the core's operation answers for itself. */
-static bool abandoned_are_moving(void)
+static bool abandoned_are_moving(const Session *session)
 {
     for (const Request *request = abandoned; request; request = request->next)
         if (!operation_has_ended(&request->operation) &&
             request->operation.progress != OPERATION_POSTED &&
-            request->operation.progress != OPERATION_EXTERNAL)
+            request->operation.progress != OPERATION_EXTERNAL && may_belong_to(request, session))
             return true;
     return false;
 }
 
-static void finish_abandoned(void)
+void request_finish_session(const Session *session)
 {
-    CORE_WAIT_UNTIL(endpoint, !abandoned_are_moving());
+    CORE_WAIT_UNTIL(endpoint, !abandoned_are_moving(session));
     sweep();
 }
 
@@ -237,7 +243,6 @@ int request_release(Request *request)
     request->stage = REQUEST_ABANDONED;
     request->next = abandoned;
     abandoned = request;
-    runtime_on_stop(finish_abandoned);
     if (++abandoned_count > next_sweep) {
         core_progress(endpoint);
         sweep();

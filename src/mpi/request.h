@@ -71,6 +71,10 @@ int request_release(Request *request);
 /* Waits for the sends and receives on `owner` that the program freed while they were active. */
 void request_finish_freed(const Object *owner);
 
+/* The same for all of a session, or of the world model if that is NULL, but not for a receive that
+ * has no message. */
+void request_finish_session(const Session *session);
+
 int request_from_handle(MPI_Request handle, Request **request);
 
 static inline MPI_Request request_to_handle(const Request *request)

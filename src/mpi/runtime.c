@@ -12,6 +12,7 @@
 #include "base/lock.h"
 #include "job/job.h"
 #include "mpi/comm.h"
+#include "mpi/request.h"
 
 Endpoint *endpoint;
 int runtime_users;
@@ -69,10 +70,16 @@ void runtime_enter(void)
     runtime_users++;
 }
 
-void runtime_leave(void)
+/* Nothing waits between the last look at the count and its change, so of two threads that leave
+ * together one knows that it is the last. */
+void runtime_leave(const Session *session)
 {
-    while (runtime_users == 1 && stops.count)
-        stops.each[--stops.count]();
+    send_buffers_finish(session);
+    request_finish_session(session);
     core_flush(endpoint);
+    while (runtime_users == 1 && stops.count) {
+        stops.each[--stops.count]();
+        core_flush(endpoint);
+    }
     runtime_users--;
 }

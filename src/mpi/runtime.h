@@ -20,7 +20,10 @@ static inline bool runtime_is_active(void)
 void runtime_on_stop(void (*stop)(void));
 
 void runtime_enter(void);
-void runtime_leave(void);
+
+/* First finishes the sends of `session`, or of the world model if that is NULL, so that the program
+ * may reuse their memory even though another user stays. */
+void runtime_leave(const Session *session);
 
 /* Waits until every process of the job is here, after which this one may exit. */
 void runtime_depart(void);

@@ -99,7 +99,7 @@ int mpi_session_finalize(Session **session)
                     ending->object.handle);
     ending->finalized = true;
     send_buffer_close(&ending->send_buffer);
-    runtime_leave();
+    runtime_leave(ending);
     object_release(&ending->object);
     *session = NULL;
     return MPI_SUCCESS;
