@@ -98,7 +98,7 @@ static int meet_leader(Group *group, MPI_Comm bridge_handle, int remote_leader, 
                     remote_leader);
 
     Tag meeting = {bridge->context + CHANNEL_LEADERS, tag};
-    Introduction mine = {.context = comm_draw_context()}, theirs;
+    Introduction mine = {.context = comm_draw_context()}, theirs = {0};
     void *my_list = list_members(group, peer < job_join()->size, &mine);
     exchange(peer, meeting, buffer_of_bytes(&mine, sizeof mine),
              buffer_of_bytes(&theirs, sizeof theirs));
@@ -137,7 +137,7 @@ static int meet_leader_of(Group *group, MPI_Group remote_handle, int remote_lead
     TRY(check_disjoint(group, *remote));
     Tag meeting;
     TRY(meeting_tag(stringtag, group_digest(group) ^ group_digest(*remote), &meeting));
-    uint64_t mine = comm_draw_context(), theirs;
+    uint64_t mine = comm_draw_context(), theirs = 0;
     exchange(peer_map_at(&(*remote)->peers, remote_leader), meeting,
              buffer_of_bytes(&mine, sizeof mine), buffer_of_bytes(&theirs, sizeof theirs));
     *context = mine ^ theirs;
@@ -180,7 +180,7 @@ bool intercomm_local_comes_first(const Comm *inter)
 int mpi_intercomm_merge(Comm *intercomm, int high, Comm **newintracomm)
 {
     TRY(comm_check_inter(intercomm));
-    int64_t we_are_high = high != 0, they_are_high;
+    int64_t we_are_high = high != 0, they_are_high = 0;
     coll_allreduce(intercomm->team, buffer_of_bytes(&we_are_high, sizeof we_are_high),
                    buffer_of_bytes(&they_are_high, sizeof they_are_high), &coll_max_int64);
     bool first = we_are_high == they_are_high ? intercomm_local_comes_first(intercomm) : !high;
