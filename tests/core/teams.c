@@ -50,9 +50,9 @@ static void draw(Case *test)
     case_draw(test, &state, kind, size, scales[random_below(&state, COUNT_OF(scales))], true);
 }
 
-static void count_end(void *running)
+static void count_end(void *counter)
 {
-    --*(int *)running;
+    --*(int *)counter;
 }
 
 /* Started collectives overlap each other and a blocking one. */
@@ -61,7 +61,8 @@ static void run_batch(Team *team)
     static Case tests[AT_ONCE];
     static Member members[AT_ONCE];
     Plan *plans[AT_ONCE];
-    int started = (int)random_below(&state, AT_ONCE), running = 0;
+    static int running;
+    int started = (int)random_below(&state, AT_ONCE);
     bool persistent = !random_below(&state, 4);
     for (int index = 0; index <= started; index++) {
         draw(&tests[index]);
