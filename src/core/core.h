@@ -33,7 +33,10 @@ int core_add_peer(Endpoint *endpoint, const Address *address); /* -1 if it is no
 /* Names a peer alike on every endpoint, whatever index each has for it. */
 uint64_t core_peer_id(const Endpoint *endpoint, int peer);
 
-/* Whether the two share memory (memory/shared.h). The answer is the same on both. */
+/* Peers share memory (memory/shared.h) if and only if these are equal. It is the same on every
+ * endpoint, and costs no communication. Where shared memory is turned off, each peer has its own.
+ */
+uint64_t core_peer_host(const Endpoint *endpoint, int peer);
 bool core_peer_is_local(const Endpoint *endpoint, int peer);
 
 /* Matched messages. A message matches where `mask` has ones, and from `source` if that is named. */

@@ -226,9 +226,14 @@ int core_peer_count(const Endpoint *endpoint)
     return endpoint->peer_count;
 }
 
+uint64_t core_peer_host(const Endpoint *endpoint, int index)
+{
+    return (uint64_t)job_host_of(index < endpoint->job_size ? index : endpoint->self);
+}
+
 bool core_peer_is_local(const Endpoint *endpoint, int index)
 {
-    return index >= endpoint->job_size || job_host_of(index) == job_host_of(endpoint->self);
+    return core_peer_host(endpoint, index) == core_peer_host(endpoint, endpoint->self);
 }
 
 bool core_can_access(Endpoint *endpoint, int index)
