@@ -8,12 +8,20 @@ own_choice=DUNLIN_@COMPILER_VARIABLE@ mpich_choice=MPICH_@COMPILER_VARIABLE@
 read -ra compiler <<< "${!own_choice:-${!mpich_choice:-@COMPILER@}}"
 compile_flags=("-I$prefix/@HEADERS@")
 link_flags=("-L$prefix/lib" "-Wl,-rpath,$prefix/lib" "-l@LIBRARY@")
+# -Wl would split the folder at a comma.
+[[ $prefix != *,* ]] || link_flags=("-L$prefix/lib" -Xlinker -rpath -Xlinker "$prefix/lib" "-l@LIBRARY@")
 
-# Prints its arguments so that a shell would read them back unchanged.
+# Prints its arguments so that a shell would read them back unchanged. CMake understands only
+# double quotes that open after the flag.
 show() {
-    local word words=()
+    local word flag words=()
     for word; do
-        [[ $word =~ ^[[:alnum:]_@%+=:,./-]+$ ]] || printf -v word %q "$word"
+        if [[ $word == *[\"\$\`\\!]* ]]; then
+            printf -v word %q "$word"
+        elif [[ ! $word =~ ^[[:alnum:]_@%+=:,./-]+$ ]]; then
+            [[ $word =~ ^(-I|-L|-Wl,)? ]] && flag=${BASH_REMATCH[0]}
+            word=$flag\"${word#"$flag"}\"
+        fi
         words+=("$word")
     done
     printf '%s\n' "${words[*]}"

@@ -12,11 +12,6 @@
 #include "base/compiler.h"
 #include "redirect.h"
 
-enum { LONGEST_NAME = 24 };
-
-static const char replaced[][LONGEST_NAME] = {"libmpi.so.12", "libmpich.so.12", "libmpi.so.0",
-                                              "libmpi_abi.so.1"};
-
 /* This file's folder, then the name last asked for. The loader's lock guards it. */
 static char answer[PATH_MAX + LONGEST_NAME];
 static char *name_in_answer;

@@ -90,19 +90,17 @@ static void read_mapping(const char *value)
     int host = job_host_of(job.rank);
     for (int rank = 0; rank < job.size; rank++) {
         bool is_local = job_host_of(rank) == host;
+        job.hosts = (int)larger(job.hosts, job_host_of(rank) + 1);
         job.local_size += is_local;
         job.local_rank += is_local && rank < job.rank;
     }
 }
 
 /* mpiexec ties the ranks' process group to its life, but `timeout` or `setsid` may have moved this
- * one to another group. */
-static void hang_on_lifeline(const char *answer)
+ * one to another group. The connection also tells mpiexec if this process dies under a script. */
+static void hang_on_lifeline(void)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", job.launcher,
-             wire_number(answer, "lifeline", -1));
-    int lifeline = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int lifeline = local_socket_connect(table_name);
     if (lifeline >= 0)
         lifeline_attach(lifeline, getpid());
 }
@@ -116,7 +114,7 @@ static void learn_from_mpiexec(const char *answer)
     job.crowded = wire_number(answer, "crowded", 0);
     job.universe = wire_number(answer, "universe", 0);
     job.parent_port = wire_decode_text(answer, "parent", NULL);
-    hang_on_lifeline(answer);
+    hang_on_lifeline();
 }
 
 static void finalize(Wire *wire)
@@ -183,7 +181,10 @@ static const char *greet_launcher(void)
         refuse_unreachable_job();
         return NULL;
     }
-    wire_send(&launcher_wire, "cmd=init pmi_version=1 pmi_subversion=1");
+    char process[32] = "";
+    if (door)
+        snprintf(process, sizeof process, " process=%d", getpid());
+    wire_send(&launcher_wire, "cmd=init pmi_version=1 pmi_subversion=1%s", process);
     return await("response_to_init");
 }
 
@@ -225,7 +226,11 @@ const Job *job_join(void)
     if (answer)
         join_launcher(answer);
     else
-        job = (Job){.size = 1, .local_size = 1, .id = random_bits(), .universe = cores_usable(0)};
+        job = (Job){.size = 1,
+                    .local_size = 1,
+                    .hosts = 1,
+                    .id = random_bits(),
+                    .universe = cores_usable(0)};
     fatal_configure(job.rank, abort_job);
     return &job;
 }

@@ -9,6 +9,7 @@
 typedef struct {
     int rank, size;
     int local_rank, local_size; /* among the ranks on this host */
+    int hosts;                  /* how many the ranks are on */
     int program;                /* which part of `mpiexec a : b` this is, from 0 */
     uint64_t id;                /* the same on all ranks, and different for every job */
     bool crowded;               /* this host's ranks outnumber the cores that they may use */

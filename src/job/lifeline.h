@@ -1,5 +1,8 @@
-/* A lifeline is a pipe that only the launcher holds open for writing. When the launcher closes it
- * or dies, however that happens, the kernel kills those who hang on it. No process has to watch.
+/* A lifeline is a pipe or socket whose other end only the launcher holds, and never writes to. When
+ * the launcher closes it or dies, however that happens, the kernel kills those who hang on it. No
+ * process has to watch.
+ *
+ * A pipe must not be opened a second time: before Linux 5.6, closing any opening signals the rest.
  */
 #pragma once
 
@@ -7,7 +10,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* `owner` is a process, or a process group negated. Each opening of the pipe has one owner. */
+/* `owner` is a process, or a process group negated. */
 static inline bool lifeline_attach(int read_end, pid_t owner)
 {
     return fcntl(read_end, F_SETOWN, owner) == 0 && fcntl(read_end, F_SETSIG, SIGKILL) == 0 &&

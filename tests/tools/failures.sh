@@ -18,6 +18,12 @@ gives 1 mpiexec -initial-errhandler mpi_errors_return "$actor" misaddress
 fails 1 'rank 1 on .* status 0 without calling MPI_Finalize' mpiexec -n 2 "$actor" barrier 1:exit=0 wait
 fails 1 'rank 1 on .* exited while others wait' mpiexec "$actor" barrier : true
 fails 124 'time limit' env MPIEXEC_TIMEOUT=1 mpiexec -n 2 "$actor" wait
+fails 124 'time limit' mpiexec --timeout 1 sh -c 'sleep 100 & echo $! > left'
+kill "$(< left)"
+fails 124 'time limit' mpiexec --timeout 1 sh -c 'trap : TERM; kill $PPID; while :; do sleep 0.02; done 2> /dev/null'
+fails 1 'rank 1 on .* ran a program that ended without' \
+    mpiexec -n 2 sh -c '"$actor" barrier 1:exit=3 wait; sleep 100'
+fails 4 'rank 1 on .*MPI_Abort' mpiexec -n 2 sh -c '"$actor" barrier 1:abort=4 wait; sleep 100'
 fails 1 'rank 0 on .* does not know: "nonsense"' mpiexec bash -c 'echo nonsense >&$PMI_FD; sleep 100'
 
 # After MPI_Finalize a rank's failure harms nobody, so the others finish.

@@ -31,14 +31,21 @@ gives 4 ./hello
 mpicxx_abi -Wall -Wextra -Werror -o hello hello.cc || fail 'mpicxx_abi failed'
 gives 8 ./hello
 
-quoted=$(printf %q "$prefix")
-gives "gcc -I$quoted/include -c a.c" env DUNLIN_CC=gcc mpicc -show -c a.c
-gives "ccache cc -I$quoted/include/mpi_abi" mpicc_abi '-cc=ccache cc' -compile-info
-gives "-I$quoted/include" mpicxx --showme:compile
+headers=$prefix/include
+gives "gcc -I\"$headers\" -c a.c" env DUNLIN_CC=gcc mpicc -show -c a.c
+gives "ccache cc -I\"$headers/mpi_abi\"" mpicc_abi '-cc=ccache cc' -compile-info
+gives "-I\"$headers\"" mpicxx --showme:compile
 eval "$(mpicc -show -o shown "$sources/examples/solver.c" -lm)"
 ./shown 20 | grep -q ': right$' || fail 'what -show prints does not build a program'
 mpicc -v 2> /dev/null || fail 'mpicc -v failed'
 
+printf 'cmake_minimum_required(VERSION 3.20)\nproject(user C)\nfind_package(MPI REQUIRED)\n' > CMakeLists.txt
+CC=${DUNLIN_CC:-cc} cmake -B found -DMPI_C_COMPILER="$prefix/bin/mpicc" > output 2>&1 || fail "$(< output)"
+
 exports() { nm -D --defined-only "$prefix/lib/$1" | grep -vE " ($2|__odr_asan)"; }
 same "$(exports libmpi.so.12 'P?MPI[XR]?_')$(exports libmpi_abi.so.1 'P?MPI_')" ''
 same "$(exports libdunlin.so dunlin_)" ''
+
+mv "$prefix" with,comma
+with,comma/bin/mpicc_abi -o solver solver.o -lm || fail 'cannot link from a folder with a comma'
+./solver 20 | grep -q ': right$' || fail 'cannot run from a folder with a comma'

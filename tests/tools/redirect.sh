@@ -38,3 +38,15 @@ echo '__thread char area[800000]; char *get(void) { return area; }' |
     cc -shared -fPIC -ftls-model=initial-exec -o libtsan.so.99 -xc -
 echo 'char *get(void); int main(void) { return *get(); }' | cc -o sanitized -xc - -xnone ./libtsan.so.99
 gives '' mpiexec ./sanitized
+
+# With an old glibc, where it is slow, only programs that need the auditor get it.
+echo 'const char *gnu_get_libc_version(void) { return "2.28"; }' | cc -shared -fPIC -o old.so -xc -
+echo 'char *getenv(const char *); int puts(const char *);
+    int main(void) { puts(getenv("LD_AUDIT") ? "audited" : "plain"); }' > audit.c
+cc -o own audit.c -Wl,-rpath,"$build/lib"
+cc -o mixed audit.c -Wl,-rpath,"$scratch:$build/lib"
+old=(env "LD_PRELOAD=$scratch/old.so" ASAN_OPTIONS=verify_asan_link_order=0 mpiexec)
+gives plain "${old[@]}" -genv LD_LIBRARY_PATH "/missing:$build/lib" ./own
+gives audited "${old[@]}" -genv LD_LIBRARY_PATH "/missing:$scratch" ./own
+gives audited "${old[@]}" ./mixed
+gives Dunlin "${old[@]}" ./program

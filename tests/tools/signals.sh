@@ -63,3 +63,6 @@ for wrapper in 'exec' '' 'setsid -w'; do
     ends_with 137
     eventually are_gone ready
 done
+
+# Before Linux 5.6, a rank that had opened the lifeline anew would kill all others as it exits.
+gives '' mpiexec "$actor" 'run=readlink /proc/$PPID/fd/* | grep ^pipe | sort | uniq -d' < /dev/null 2> errors

@@ -19,6 +19,14 @@ os.write(terminal, b"typed\n\x04")
 os.waitpid(process, 0)
 print(open("from0").read() + open("from1").read(), end="")'
 
+# A rank that opens the terminal itself, say for a password, gets an error and does not stop the job.
+gives 3 python3 -c '
+import os, pty
+process, terminal = pty.fork()
+if process == 0:
+    os.execvp("mpiexec", ["mpiexec", "--timeout=20", "sh", "-c", "cat /dev/tty || exit 3"])
+print(os.WEXITSTATUS(os.waitpid(process, 0)[1]))'
+
 mpiexec -n 2 --tag-output sh -c 'echo out; echo; echo error >&2' > output 2> errors
 same "$(sort output | paste -sd '|')" '[0] |[0] out|[1] |[1] out'
 same "$(sort errors | paste -sd '|')" '[0] error|[1] error'

@@ -139,7 +139,7 @@ static void a_plain_pmi_launcher_will_do(void **state)
                         "cmd=get_result value=(vector,(0,2,2)) found=TRUE\ncmd=put_result\n"
                         "cmd=barrier_out\ncmd=get_result rc=0 msg=success value=6869\n");
     const Job *job = job_join();
-    assert_true(job->rank == 5 && job->size == 7 && job->program == 0);
+    assert_true(job->rank == 5 && job->size == 7 && job->hosts == 2 && job->program == 0);
     assert_true(job->local_rank == 3 && job->local_size == 4 && job_host_of(6) == 1);
     char value[2];
     job_publish("name", "ok", 2);

@@ -3,12 +3,18 @@
  * With an auditor, glibc sizes the static thread-local storage before it has seen the program's
  * libraries, so room is reserved for those that need it. It comes out of every thread's stack: by
  * default it is only enough for allocators such as jemalloc.
+ *
+ * Before glibc 2.35, any auditor sends every call between libraries through the loader's profiling
+ * code, so there a program that finds Dunlin by itself goes without. LD_BIND_NOW would avoid that
+ * code too, but stops programs that refer to a missing function which they never call.
  */
 #include "redirection.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,8 +26,7 @@
 
 #define STATIC_TLS "glibc.rtld.optional_static_tls="
 
-/* Searches the loader's strings, among which are the names of the libraries needed. */
-static bool names_sanitizer(const char *image, size_t size)
+static bool image_has_string(const char *image, size_t size, const char *text, size_t length)
 {
     Elf64_Ehdr header;
     Elf64_Shdr section;
@@ -35,14 +40,13 @@ static bool names_sanitizer(const char *image, size_t size)
         if (section.sh_type != SHT_STRTAB || !(section.sh_flags & SHF_ALLOC) ||
             section.sh_offset > size || section.sh_size > size - section.sh_offset)
             continue;
-        const char *strings = image + section.sh_offset;
-        return memmem(strings, section.sh_size, "libtsan.so", strlen("libtsan.so")) ||
-               memmem(strings, section.sh_size, "liblsan.so", strlen("liblsan.so"));
+        return memmem(image + section.sh_offset, section.sh_size, text, length);
     }
     return false;
 }
 
-static bool needs_much_static_tls(const char *file)
+/* Searches the loader's strings, which name the libraries needed and where to look for them. */
+static bool has_loader_string(const char *file, const char *text, size_t length)
 {
     struct stat status;
     int descriptor = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -53,9 +57,39 @@ static bool needs_much_static_tls(const char *file)
     close(descriptor);
     if (image == MAP_FAILED)
         return false;
-    bool needs_much = names_sanitizer(image, size);
+    bool is_found = image_has_string(image, size, text, length);
     munmap(image, size);
-    return needs_much;
+    return is_found;
+}
+
+static bool needs_much_static_tls(const char *file)
+{
+    return has_loader_string(file, "libtsan.so", strlen("libtsan.so")) ||
+           has_loader_string(file, "liblsan.so", strlen("liblsan.so"));
+}
+
+static bool holds_other_mpi(const char *folders, const char *own_folder)
+{
+    while (folders && *folders) {
+        int length = (int)strcspn(folders, ":");
+        for (size_t i = 0; i < COUNT_OF(replaced); i++) {
+            char path[PATH_MAX], file[PATH_MAX];
+            snprintf(path, sizeof path, "%.*s/%s", length, folders, replaced[i]);
+            if (realpath(path, file) && strcmp(dirname(file), own_folder) != 0)
+                return true;
+        }
+        folders += length + (folders[length] == ':');
+    }
+    return false;
+}
+
+/* The program's run path is `folder` alone, and LD_LIBRARY_PATH offers nothing in its place. */
+static bool finds_dunlin(const Environment *environment, const char *file, const char *folder)
+{
+    char whole_string[PATH_MAX + 16] = "";
+    stpcpy(whole_string + 1, folder);
+    return has_loader_string(file, whole_string, strlen(folder) + 2) &&
+           !holds_other_mpi(environment_get(environment, "LD_LIBRARY_PATH"), folder);
 }
 
 /* Adds `item` to a list with colons, unless that mentions `key` already. */
@@ -70,25 +104,23 @@ static void append_once(Environment *environment, const char *name, const char *
 }
 
 /* The redirector lies in ../lib from mpiexec. Auditors that are already named keep their turn. */
-static bool add_redirector(Environment *environment, Problem *problem)
+bool redirection_add(Environment *environment, const char *file, Problem *problem)
 {
-    char prefix[PATH_MAX] = "", redirector[2 * PATH_MAX];
+    char prefix[PATH_MAX] = "", folder[PATH_MAX + 8], redirector[2 * PATH_MAX];
     if (readlink("/proc/self/exe", prefix, sizeof prefix - 1) < 0)
         return refuse(problem, EXIT_FAILURE, "cannot read /proc/self/exe: %s", strerror(errno));
     for (int level = 0; level < 2 && strrchr(prefix, '/'); level++)
         *strrchr(prefix, '/') = '\0';
-    snprintf(redirector, sizeof redirector, "%s/lib/" REDIRECTOR_NAME, prefix);
+    snprintf(folder, sizeof folder, "%s/lib", prefix);
+    if (strverscmp(gnu_get_libc_version(), "2.35") < 0 && finds_dunlin(environment, file, folder))
+        return true;
+    snprintf(redirector, sizeof redirector, "%s/" REDIRECTOR_NAME, folder);
     if (strchr(redirector, ':') || access(redirector, R_OK))
         return refuse(problem, EXIT_FAILURE,
                       "%s is missing or has a colon in its path; reinstall, or use --no-redirect",
                       redirector);
     append_once(environment, "LD_AUDIT", redirector, redirector);
-    return true;
-}
-
-bool redirection_add(Environment *environment, const char *file, Problem *problem)
-{
     append_once(environment, "GLIBC_TUNABLES", STATIC_TLS,
                 needs_much_static_tls(file) ? STATIC_TLS "1048576" : STATIC_TLS "4096");
-    return add_redirector(environment, problem);
+    return true;
 }

@@ -7,6 +7,8 @@
  *   spawn      Starts another world; see spawn.h.
  *   claim      Opens a connection to a world's door. It replaces the socket of a rank that has not
  *              joined; any other caller is a program that a rank started, and runs alone.
+ *
+ * A rank also holds a silent connection to the door, as its own lifeline (job/lifeline.h).
  */
 #include "server.h"
 
@@ -31,12 +33,13 @@ static void serve_init(Rank *rank, const char *request)
     char mapping[WIRE_VALUE_MAX];
     format_mapping(world, mapping, sizeof mapping);
     rank->stage = RANK_JOINED;
+    rank->member = wire_number(request, "process", 0);
     wire_send(&rank->wire,
               "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d dunlin=1 kvsname=%s "
-              "appnum=%d mapping=%s crowded=%d lifeline=%d universe=%d%s%s",
+              "appnum=%d mapping=%s crowded=%d universe=%d%s%s",
               wire_number(request, "pmi_version", 1) == 1 ? 0 : -1, world->name, rank->program,
-              mapping, world->is_crowded, world->lifeline[0], world->universe,
-              world->parent_port ? " parent=" : "", world->parent_port ? world->parent_port : "");
+              mapping, world->is_crowded, world->universe, world->parent_port ? " parent=" : "",
+              world->parent_port ? world->parent_port : "");
 }
 
 static void serve_put(Rank *rank, const char *request)
@@ -182,9 +185,10 @@ void server_disconnect(Rank *rank)
     hang_up(&rank->wire);
 }
 
-/* A connection through a door that has not yet said which rank it is. */
+/* A connection through a door that has said nothing so far. */
 typedef struct {
-    int world; /* by number, since it may end first */
+    List link;
+    World *world;
     Wire wire;
     Watch watch;
 } Caller;
@@ -197,14 +201,31 @@ static bool is_vacant(Rank *rank)
     return rank->stage == RANK_STARTED || (rank->stage == RANK_FINALIZED && rank->wire.socket < 0);
 }
 
-static Rank *find_claimable(int world_number, int number)
+static Rank *find_claimable(const World *world, int number)
 {
-    LIST_FOR_EACH (node, &worlds) {
-        World *world = WORLD_OF(node);
-        if (world->number == world_number && number >= 0 && number < world->size)
-            return is_vacant(&world->ranks[number]) ? &world->ranks[number] : NULL;
+    bool exists = number >= 0 && number < world->size;
+    return exists && is_vacant(&world->ranks[number]) ? &world->ranks[number] : NULL;
+}
+
+/* A script may go on long after its program has crashed, while the other ranks wait for that. */
+static void note_departure(const World *world, pid_t process)
+{
+    for (Rank *rank = world->ranks; rank < world->ranks + world->size; rank++) {
+        if (rank->member != process || !rank->process || rank->process == process)
+            continue;
+        if (rank->wire.socket >= 0)
+            serve_requests(&rank->watch);
+        /* Those requests may have come from the script's next program. */
+        if (rank->stage == RANK_JOINED && rank->member == process)
+            supervisor_suspect(rank);
     }
-    return NULL;
+}
+
+static void dismiss(Caller *caller)
+{
+    hang_up(&caller->wire);
+    list_remove(&caller->link);
+    free(caller);
 }
 
 static void serve_claim(Watch *watch)
@@ -213,26 +234,36 @@ static void serve_claim(Watch *watch)
     const char *request = wire_receive(&caller->wire, false);
     if (!request && errno == EAGAIN)
         return;
-    Rank *rank = request ? find_claimable(caller->world, wire_number(request, "rank", -1)) : NULL;
+    if (!request) {
+        note_departure(caller->world, local_socket_peer(caller->wire.socket));
+        dismiss(caller);
+        return;
+    }
+    Rank *rank = find_claimable(caller->world, wire_number(request, "rank", -1));
     wire_send(&caller->wire, "cmd=claim_result granted=%d", rank != NULL);
     if (rank) {
         events_forget(caller->wire.socket);
         server_connect(rank, caller->wire.socket);
         rank->stage = RANK_JOINED;
+        rank->member = 0;
         caller->wire.socket = -1;
     }
-    hang_up(&caller->wire);
-    free(caller);
+    dismiss(caller);
 }
 
 static void answer_door(Watch *watch)
 {
-    const World *world = CONTAINER_OF(watch, World, door_watch);
+    World *world = CONTAINER_OF(watch, World, door_watch);
     int socket = local_socket_accept(world->door);
+    if (socket < 0 && errno == EMFILE) {
+        events_forget(world->door);
+        supervisor_fail_with_line(EXIT_FAILURE, "mpiexec: too many open files; raise ulimit -n");
+    }
     if (socket < 0)
         return;
     Caller *caller = allocate(sizeof *caller);
-    *caller = (Caller){world->number, {.socket = socket}, {serve_claim}};
+    *caller = (Caller){.world = world, .wire.socket = socket, .watch = {serve_claim}};
+    list_append(&world->callers, &caller->link);
     events_watch(socket, &caller->watch);
 }
 
@@ -250,6 +281,8 @@ void server_close(World *world)
 {
     for (int number = 0; number < world->size; number++)
         hang_up(&world->ranks[number].wire);
+    LIST_FOR_EACH (node, &world->callers)
+        dismiss(CONTAINER_OF(node, Caller, link));
     events_forget(world->door);
     close(world->door);
     table_clear(&world->table);

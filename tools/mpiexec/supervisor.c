@@ -32,7 +32,8 @@ typedef enum {
 } Phase;
 
 static Phase phase;
-static int64_t deadline;
+static int64_t deadline, time_limit; /* of the phase and of the job; 0 is none */
+static const Rank *suspect;
 static int signals, stop_signal;
 static bool is_delivered;
 static Problem outcome;
@@ -74,7 +75,20 @@ void supervisor_fail(const Rank *rank, int status, const char *format, ...)
     vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
     Problem problem = describe(rank, status, what);
+    if (rank == suspect && phase == FAILED) {
+        outcome = problem;
+        suspect = NULL;
+    }
     supervisor_fail_with_line(status, problem.text);
+}
+
+/* After a request to stop, a script may be saving what its program left. */
+void supervisor_suspect(const Rank *rank)
+{
+    if (phase != RUNNING)
+        return;
+    supervisor_fail(rank, EXIT_FAILURE, "ran a program that ended without calling MPI_Finalize");
+    suspect = rank;
 }
 
 static void judge_signal(const Rank *rank, int signal)
@@ -181,9 +195,7 @@ static void check_reaction(void)
 
 static void pass_deadline(void)
 {
-    if (phase == RUNNING) {
-        supervisor_fail_with_line(STATUS_TIMED_OUT, "mpiexec: the job has reached its time limit");
-    } else if (phase == ASKED_TO_STOP) {
+    if (phase == ASKED_TO_STOP) {
         check_reaction();
     } else if (phase == FAILED) {
         signal_all(SIGTERM);
@@ -191,6 +203,15 @@ static void pass_deadline(void)
     } else {
         signal_all(SIGKILL);
         enter(KILLING, GRACE); /* again, should a spawn have been under way */
+    }
+}
+
+static void handle_next_event(int64_t until)
+{
+    events_handle_next(time_limit && (!until || time_limit < until) ? time_limit : until);
+    if (time_limit && clock_now() >= time_limit) {
+        time_limit = 0;
+        supervisor_fail_with_line(STATUS_TIMED_OUT, "mpiexec: the job has reached its time limit");
     }
 }
 
@@ -254,8 +275,13 @@ static void note_delivery(Watch *watch)
 static void await_output(void)
 {
     static Watch watch = {note_delivery};
+    Phase last_phase = phase;
     delivery_bell = output_finish(phase != RUNNING);
     events_watch(delivery_bell, &watch);
+    while (!is_delivered && !stop_signal && phase == last_phase)
+        handle_next_event(0);
+    if (!is_delivered && phase != last_phase)
+        output_finish(true);
     while (!is_delivered && !stop_signal)
         events_handle_next(0);
     for (int64_t limit = clock_now() + GRACE; !is_delivered && clock_now() < limit;)
@@ -269,9 +295,9 @@ static void await_output(void)
 
 int supervisor_run(int timeout)
 {
-    enter(RUNNING, (int64_t)timeout * SECOND);
+    time_limit = timeout ? clock_now() + (int64_t)timeout * SECOND : 0;
     while (!list_is_empty(&worlds)) {
-        events_handle_next(deadline);
+        handle_next_event(deadline);
         if (deadline && clock_now() >= deadline)
             pass_deadline();
     }

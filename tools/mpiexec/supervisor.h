@@ -17,3 +17,7 @@ PRINTF_LIKE(3, 4) void supervisor_fail(const Rank *rank, int status, const char 
 
 /* The same with a whole line, which may be empty. */
 void supervisor_fail_with_line(int status, const char *line);
+
+/* Fails the job for a program that died under a rank's script. If the script then ends at once, its
+ * status gives the cause. */
+void supervisor_suspect(const Rank *rank);

@@ -76,6 +76,9 @@ static _Noreturn void become_rank(Start *start)
         setrlimit(RLIMIT_NOFILE, &inherited.descriptors);
         if (start->is_bound)
             sched_setaffinity(0, sizeof start->binding, start->binding.sets);
+        /* Not being in the foreground, all ranks would stop for good if one used /dev/tty. */
+        signal(SIGTTIN, SIG_IGN);
+        signal(SIGTTOU, SIG_IGN);
         sigprocmask(SIG_SETMASK, &inherited.blocked, NULL);
         /* Unlike execve, this has a shell run a script that lacks its first line. */
         execvpe(start->executable->file, start->program->arguments,
@@ -155,6 +158,7 @@ static World *create_world(int size)
     world->ranks = allocate_zeroed((size_t)size, sizeof(Rank));
     for (int number = 0; number < size; number++)
         world->ranks[number] = (Rank){world, number, .wire.socket = -1};
+    list_init(&world->callers);
     list_append(&worlds, &world->link);
     return world;
 }

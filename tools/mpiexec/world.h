@@ -17,6 +17,7 @@ typedef struct {
     World *world;
     int number, program;
     pid_t process; /* 0 once it has ended */
+    pid_t member;  /* the one that joined the job: that process, or one that it started */
     RankStage stage;
     bool is_in_barrier;
     Wire wire;
@@ -37,6 +38,7 @@ struct World {
     pid_t group;     /* the process group of all its ranks */
     int lifeline[2]; /* job/lifeline.h; the ranks inherit the end to read */
     int door;        /* listens for ranks whose inherited socket was closed */
+    List callers;    /* connections through it that are no rank's wire */
     Watch door_watch;
 };
 
