@@ -55,6 +55,15 @@ static inline int check_status_or_ignore(const MPI_Status *status, const char *n
     return check_statuses(status, 1, name);
 }
 
+#define TRY_OR_STAND_IN(stand_in, object, check)                                                   \
+    do {                                                                                           \
+        int refusal_ = (check);                                                                    \
+        if (UNLIKELY(refusal_)) {                                                                  \
+            stand_in(object, refusal_);                                                            \
+            return refusal_;                                                                       \
+        }                                                                                          \
+    } while (0)
+
 #define RESOLVE(kind, handle, object) kind##_from_handle(handle, object)
 #define RESOLVE_OR_NULL(kind, handle, object)                                                      \
     (UNLIKELY((handle) == kind##_to_handle(NULL)) ? MPI_SUCCESS : RESOLVE(kind, handle, object))

@@ -49,29 +49,11 @@ int file_error(const char *action, const char *name, int error)
     return fail(class_of(error), "cannot %s '%s': %s", action, name, strerror(error));
 }
 
-static void take_largest(Comm *comm, int64_t *values, size_t count)
-{
-    Buffer buffer = buffer_of_bytes(values, count * sizeof *values);
-    coll_allreduce(comm->team, buffer, buffer, &coll_max_int64);
-}
-
-int file_agree(Comm *comm, int error, int64_t value, const char *what)
-{
-    int64_t largest[] = {error, value, ~value};
-    take_largest(comm, largest, COUNT_OF(largest));
-    TRY(error);
-    if (largest[0])
-        return fail((int)largest[0], "the call failed on another rank");
-    if (largest[1] != ~largest[2])
-        return fail(MPI_ERR_NOT_SAME, "%s is not the same on all ranks", what);
-    return MPI_SUCCESS;
-}
-
 /* Collective: a value of errno that some rank has met, or 0. */
 static int any_error(Comm *comm, int error)
 {
     int64_t largest = error;
-    take_largest(comm, &largest, 1);
+    agree_on_largest(comm, &largest, 1);
     return (int)largest;
 }
 
@@ -177,8 +159,8 @@ static int place_positions(File *file)
     if (!(file->mode & MPI_MODE_APPEND))
         return MPI_SUCCESS;
     int64_t size = 0;
-    TRY(file_agree(file->comm, file->comm->rank == 0 ? file_size(file, &size) : 0, 0, ""));
-    take_largest(file->comm, &size, 1);
+    TRY(agree_on_error(file->comm, file->comm->rank == 0 ? file_size(file, &size) : 0));
+    agree_on_largest(file->comm, &size, 1);
     file->position = (uint64_t)size;
     file_shared_reset(file, file->position);
     return MPI_SUCCESS;
@@ -187,7 +169,6 @@ static int place_positions(File *file)
 static int open_file(File *file, const Info *info)
 {
     Comm *comm = file->comm;
-    TRY(file_agree(comm, check_mode(file->mode), file->mode, "the mode"));
     TRY(file_error("open", file->name, open_storage(file, file_permissions(info))));
     if (comm->rank == 0 && file->mode & MPI_MODE_DELETE_ON_CLOSE)
         file->path = absolute_path(path_of(file->name));
@@ -216,6 +197,7 @@ static void destroy_file(Object *object)
 int mpi_file_open(Comm *comm, const char *filename, int amode, Info *info, File **fh)
 {
     TRY(comm_check_intra(comm));
+    TRY(agree_on_value(comm, check_mode(amode), amode, "the mode"));
     File *file = allocate_zeroed(1, sizeof *file);
     object_create(&file->object, KIND_FILE, destroy_file);
     errhandler_inherit(&file->object, NULL);
@@ -273,7 +255,7 @@ static int check_new_size(const File *file, MPI_Offset size)
 static int change_size(File *file, MPI_Offset size, int (*change)(Storage *, int64_t))
 {
     file_settle(file);
-    TRY(file_agree(file->comm, check_new_size(file, size), size, "the size"));
+    TRY(agree_on_value(file->comm, check_new_size(file, size), size, "the size"));
     int error = file->comm->rank == 0 ? UNLOCKED(change(&file->io.storage, size)) : 0;
     return file_error("resize", file->name, any_error(file->comm, error));
 }
@@ -307,7 +289,7 @@ int mpi_file_sync(File *fh)
 int mpi_file_set_atomicity(File *fh, int flag)
 {
     file_settle(fh);
-    TRY(file_agree(fh->comm, MPI_SUCCESS, flag != 0, "the flag"));
+    TRY(agree_on_value(fh->comm, MPI_SUCCESS, flag != 0, "the flag"));
     fh->io.atomic = flag;
     return MPI_SUCCESS;
 }

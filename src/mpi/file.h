@@ -7,7 +7,7 @@
 
 #include "io/io.h"
 #include "io/lane.h"
-#include "mpi/comm.h"
+#include "mpi/agreement.h"
 #include "mpi/datatype.h"
 #include "mpi/request.h"
 
@@ -44,9 +44,6 @@ int file_error(const char *action, const char *name, int error);
 
 /* Waits for this rank's nonblocking accesses. */
 void file_settle(File *file);
-
-/* Collective: fails on every rank if `error` is one on any, or if their `what` is not the same. */
-int file_agree(Comm *comm, int error, int64_t value, const char *what);
 
 int file_check_random_access(const File *file);
 int file_size(File *file, int64_t *size);

@@ -174,3 +174,29 @@ int mpi_file_write_all_end(File *fh, const void *buf, MPI_Status *status)
     (void)buf;
     return transfer_end(fh, true, status);
 }
+
+/* Stand-ins. */
+
+void file_skip_read_all(File *fh, int error)
+{
+    (void)error;
+    transfer_skip(fh, READ | ALL);
+}
+
+void file_skip_read_ordered(File *fh, int error)
+{
+    (void)error;
+    transfer_skip(fh, READ | ORDERED);
+}
+
+void file_skip_write_all(File *fh, int error)
+{
+    (void)error;
+    transfer_skip(fh, WRITE | ALL);
+}
+
+void file_skip_write_ordered(File *fh, int error)
+{
+    (void)error;
+    transfer_skip(fh, WRITE | ORDERED);
+}

@@ -59,6 +59,12 @@ int mpi_file_set_info(File *fh, Info *info)
     return MPI_SUCCESS;
 }
 
+void file_skip_set_info(File *fh, int error)
+{
+    (void)error;
+    mpi_file_set_info(fh, NULL);
+}
+
 int mpi_file_get_info(File *fh, Info **info_used)
 {
     const IoHints *hints = &fh->io.hints;

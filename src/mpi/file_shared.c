@@ -73,9 +73,9 @@ uint64_t file_shared_advance_in_order(File *file, uint64_t length)
 int mpi_file_seek_shared(File *fh, MPI_Offset offset, int whence)
 {
     file_settle(fh);
-    TRY(file_agree(fh->comm, MPI_SUCCESS,
-                   (int64_t)(hash_combine((uint64_t)offset, (uint64_t)whence)),
-                   "the offset or whence"));
+    TRY(agree_on_value(fh->comm, MPI_SUCCESS,
+                       (int64_t)(hash_combine((uint64_t)offset, (uint64_t)whence)),
+                       "the offset or whence"));
     int error = MPI_SUCCESS;
     if (fh->comm->rank == 0) {
         uint64_t position;
@@ -83,7 +83,7 @@ int mpi_file_seek_shared(File *fh, MPI_Offset offset, int whence)
         if (!error)
             update(fh, MPI_REPLACE, position);
     }
-    return file_agree(fh->comm, error, 0, "");
+    return agree_on_error(fh->comm, error);
 }
 
 int mpi_file_get_position_shared(File *fh, MPI_Offset *offset)

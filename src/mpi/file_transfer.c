@@ -258,7 +258,7 @@ int transfer_start(File *file, unsigned manner, MPI_Offset offset, const void *a
 {
     Transfer *transfer = allocate(sizeof *transfer);
     int error = prepare(transfer, file, manner, offset, address, count, type);
-    if (!error)
+    if (!error && request)
         *request = transfer->request = request_create(&transfer_class, &file->object, transfer);
     object_retain(&type->object);
     transfer->chore.run = perform_chore;
@@ -269,11 +269,18 @@ int transfer_start(File *file, unsigned manner, MPI_Offset offset, const void *a
     return error;
 }
 
+void transfer_skip(File *file, unsigned manner)
+{
+    transfer_start(file, manner, 0, NULL, 0, datatype_named(MPI_BYTE), NULL);
+}
+
 int transfer_begin(File *file, unsigned manner, MPI_Offset offset, const void *address,
                    MPI_Count count, Datatype *type)
 {
-    if (file->split)
+    if (file->split) {
+        transfer_skip(file, manner);
         return fail(MPI_ERR_IO, "a split collective on '%s' has begun and not ended", file->name);
+    }
     file->split_writes = manner & WRITE;
     return transfer_start(file, manner, offset, address, count, type, &file->split);
 }

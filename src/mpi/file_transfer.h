@@ -21,3 +21,6 @@ int transfer_start(File *file, unsigned manner, MPI_Offset offset, const void *a
 int transfer_begin(File *file, unsigned manner, MPI_Offset offset, const void *address,
                    MPI_Count count, Datatype *type);
 int transfer_end(File *file, bool write, MPI_Status *status);
+
+/* Takes part in a call with nothing to move, whether that is blocking, nonblocking or split. */
+void transfer_skip(File *file, unsigned manner);

@@ -106,11 +106,11 @@ static int offset_of(const File *file, uint64_t position, MPI_Offset *offset)
 
 static int change_view(File *file, Proposal *proposal, const char *datarep)
 {
-    TRY(file_agree(file->comm, examine(file, proposal, datarep), (int64_t)hash_text(0, datarep),
-                   "the data representation"));
+    TRY(agree_on_value(file->comm, examine(file, proposal, datarep), (int64_t)hash_text(0, datarep),
+                       "the data representation"));
     uint64_t shared = file_shared_reset(file, 0);
     if (proposal->displacement == MPI_DISPLACEMENT_CURRENT)
-        TRY(file_agree(file->comm, offset_of(file, shared, &proposal->displacement), 0, ""));
+        TRY(agree_on_error(file->comm, offset_of(file, shared, &proposal->displacement)));
     file_view_release(file);
     adopt(file, proposal);
     return MPI_SUCCESS;
@@ -129,6 +129,12 @@ int mpi_file_set_view(File *fh, MPI_Offset disp, Datatype *etype, Datatype *file
     if (!error)
         file_apply_hints(fh, info);
     return error;
+}
+
+void file_skip_set_view(File *fh, int error)
+{
+    file_settle(fh);
+    agree_on_error(fh->comm, error);
 }
 
 int mpi_file_get_view(File *fh, MPI_Offset *disp, Datatype **etype, Datatype **filetype,

@@ -6,6 +6,7 @@
 
 #include "base/fatal.h"
 #include "memory/heap.h"
+#include "mpi/agreement.h"
 #include "mpi/attribute.h"
 #include "mpi/bodies.h"
 #include "mpi/errhandler.h"
@@ -160,7 +161,9 @@ static void predefine_attributes(Win *win, Flavour flavour, Segment segment)
 
 static int plan_window(WindowPlan *plan, const Info *info, const Comm *comm)
 {
-    TRY(comm_check_intra(comm));
+    MPI_Aint size = (MPI_Aint)plan->segment.size;
+    TRY(plan->flavour == WINDOW_CREATED ? check_memory(plan->segment.base, size)
+                                        : check_size(size));
     if (plan->segment.unit <= 0)
         return fail(MPI_ERR_DISP, "the displacement unit %lld is not positive",
                     (long long)plan->segment.unit);
@@ -179,7 +182,8 @@ static int win_make(Flavour flavour, Segment segment, const Info *info, Comm *pa
                     Win **made)
 {
     WindowPlan plan = {.endpoint = endpoint, .flavour = flavour, .segment = segment};
-    TRY(plan_window(&plan, info, parent));
+    TRY(comm_check_intra(parent));
+    TRY(agree_on_error(parent, plan_window(&plan, info, parent)));
     Comm *comm = comm_duplicate_private(parent);
     plan.team = comm->team;
     plan.members = comm->peers;
@@ -209,21 +213,18 @@ static int win_make(Flavour flavour, Segment segment, const Info *info, Comm *pa
 int mpi_win_create(void *base, MPI_Aint size, MPI_Count disp_unit, Info *info, Comm *comm,
                    Win **win)
 {
-    TRY(check_memory(base, size));
     return win_make(WINDOW_CREATED, (Segment){base, size, disp_unit}, info, comm, NULL, win);
 }
 
 int mpi_win_allocate(MPI_Aint size, MPI_Count disp_unit, Info *info, Comm *comm, void *baseptr,
                      Win **win)
 {
-    TRY(check_size(size));
     return win_make(WINDOW_ALLOCATED, (Segment){NULL, size, disp_unit}, info, comm, baseptr, win);
 }
 
 int mpi_win_allocate_shared(MPI_Aint size, MPI_Count disp_unit, Info *info, Comm *comm,
                             void *baseptr, Win **win)
 {
-    TRY(check_size(size));
     return win_make(WINDOW_SHARED, (Segment){NULL, size, disp_unit}, info, comm, baseptr, win);
 }
 

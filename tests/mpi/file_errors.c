@@ -80,6 +80,47 @@ static void test_arguments(void)
     OK(MPI_File_close(&file));
 }
 
+/* The same, for arguments that are wrong on their face. Rank 0 still aggregates for the others. */
+static void test_one_bad_argument(void)
+{
+    MPI_File file;
+    MPI_Status status;
+    MPI_Request request = MPI_REQUEST_NULL;
+    CHECK_CLASS(
+        MPI_File_open(MPI_COMM_WORLD, rank ? path : NULL, MPI_MODE_RDONLY, MPI_INFO_NULL, &file),
+        MPI_ERR_ARG);
+    file = open_scratch();
+    MPI_Datatype type = rank ? MPI_BYTE : MPI_DATATYPE_NULL;
+    int count = rank ? PIECE : -1;
+    CHECK_CLASS(MPI_File_set_view(file, 0, MPI_BYTE, type, "native", MPI_INFO_NULL), MPI_ERR_TYPE);
+    CHECK_CLASS(MPI_File_set_info(file, rank ? MPI_INFO_NULL : MPI_Info_fromint(-1)),
+                rank ? MPI_SUCCESS : MPI_ERR_INFO);
+    set_hint(file, "romio_cb_write", "enable");
+    set_hint(file, "romio_cb_read", "enable");
+    char sent[PIECE], seen[PIECE] = {0};
+    memset(sent, rank, PIECE);
+    MPI_Offset own = (MPI_Offset)rank * PIECE;
+    CHECK_CLASS(MPI_File_write_at_all(file, own, sent, count, MPI_BYTE, &status),
+                rank ? MPI_SUCCESS : MPI_ERR_COUNT);
+    CHECK_CLASS(MPI_File_iread_at_all(file, own, seen, PIECE, type, &request),
+                rank ? MPI_SUCCESS : MPI_ERR_TYPE);
+    OK(MPI_Wait(&request, &status));
+    CHECK(!memcmp(sent, seen, PIECE));
+    CHECK_CLASS(MPI_File_write_ordered(file, sent, count, MPI_BYTE, &status),
+                rank ? MPI_SUCCESS : MPI_ERR_COUNT);
+    CHECK_CLASS(MPI_File_read_ordered_begin(file, seen, PIECE, type),
+                rank ? MPI_SUCCESS : MPI_ERR_TYPE);
+    CHECK_CLASS(MPI_File_read_ordered_end(file, seen, &status), rank ? MPI_SUCCESS : MPI_ERR_IO);
+
+    /* Rank 0 forgets to end one split call before it begins another. */
+    OK(MPI_File_write_all_begin(file, sent, 0, MPI_BYTE));
+    if (rank)
+        OK(MPI_File_write_all_end(file, sent, &status));
+    CHECK_CLASS(MPI_File_write_all_begin(file, sent, 0, MPI_BYTE), rank ? MPI_SUCCESS : MPI_ERR_IO);
+    OK(MPI_File_write_all_end(file, sent, &status));
+    OK(MPI_File_close(&file));
+}
+
 /* Overlapping pieces may be read but not written, and pieces out of order neither. */
 static void test_disorderly_views(void)
 {
@@ -159,6 +200,7 @@ int main(void)
     signal(SIGXFSZ, SIG_IGN);
     test_opening();
     test_arguments();
+    test_one_bad_argument();
     test_disorderly_views();
     test_full_disk("enable");
     test_full_disk("disable");

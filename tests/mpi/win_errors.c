@@ -126,7 +126,13 @@ static void test_making(void)
     REFUSED(MPI_Win_create(ones, -1, 1, MPI_INFO_NULL, world, &win), MPI_ERR_SIZE);
     REFUSED(MPI_Win_create(ones, 4, 0, MPI_INFO_NULL, world, &win), MPI_ERR_DISP);
     REFUSED(MPI_Win_create(NULL, 4, 1, MPI_INFO_NULL, world, &win), MPI_ERR_BASE);
-    /* One rank's lack of memory is everybody's failure. */
+    /* One rank's mistake, or lack of memory, is everybody's failure. */
+    MPI_Info info = rank ? MPI_INFO_NULL : MPI_Info_fromint(-1);
+    REFUSED(MPI_Win_create(ones, rank ? 4 : -1, 1, MPI_INFO_NULL, world, &win), MPI_ERR_SIZE);
+    REFUSED(MPI_Win_allocate(4, rank, MPI_INFO_NULL, world, &base, &win), MPI_ERR_DISP);
+    REFUSED(MPI_Win_allocate_shared(4, 1, MPI_INFO_NULL, world, rank ? &base : NULL, &win),
+            MPI_ERR_ARG);
+    REFUSED(MPI_Win_create_dynamic(info, world, &win), MPI_ERR_INFO);
     MPI_Aint size = rank ? 8 : (MPI_Aint)1 << 46;
     REFUSED(MPI_Win_allocate(size, 1, MPI_INFO_NULL, world, &base, &win), MPI_ERR_NO_MEM);
     REFUSED(MPI_Win_allocate_shared(size, 1, MPI_INFO_NULL, world, &base, &win), MPI_ERR_NO_MEM);

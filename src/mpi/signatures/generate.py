@@ -152,6 +152,14 @@ def function(head: str, statements: list[str]) -> str:
     return head + "\n{\n" + "".join(f"    {statement}\n" for statement in statements) + "}\n"
 
 
+def guarded(row: Row, parameter: Parameter, statement: str) -> str:
+    """The statement, changed to call the row's stand-in if it refuses the argument."""
+    target = error_target(row)
+    if not row.stand_in or not target or parameter == target:
+        return statement
+    return statement.replace("TRY(", f"TRY_OR_STAND_IN({row.stand_in}, {target.name}_, ")
+
+
 def checked_call(row: Row, wide: bool) -> str:
     """A function that checks the arguments, calls the body and stores the results."""
     before = [f"(void){each.name};" for each in row.parameters if each not in row.passed()]
@@ -160,7 +168,7 @@ def checked_call(row: Row, wide: bool) -> str:
         before.append(f"TRY({'check_tool_active' if 'tool' in row.flags else 'check_active'}());")
     for parameter in sorted(row.passed(), key=lambda each: each != error_target(row)):
         passage = pass_argument(row, parameter, wide)
-        before += checks(parameter) + passage.before
+        before += [guarded(row, parameter, each) for each in checks(parameter) + passage.before]
         after += passage.after
     statements = [*before, f"int failure = {body_call(row, wide)};", *after, "return failure;"]
     head = f"static inline int checked_{row.function(wide)}({parameter_list(row, wide)})"
@@ -199,6 +207,8 @@ def public_header(abi: str, rows: list[Row]) -> str:
 def bodies_header(rows: list[Row]) -> str:
     first_rows = {row.body: row for row in reversed(rows)}
     lines = [body_prototype(row) for row in reversed(first_rows.values())]
+    lines += sorted({f"void {row.stand_in}({HANDLES[target.kind]} *{target.name}, int error);"
+                     for row in rows if row.stand_in and (target := error_target(row))})
     return "\n".join([NOTICE, "#pragma once", '#include "mpi/call.h"', *lines, ""])
 
 

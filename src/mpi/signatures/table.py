@@ -40,7 +40,8 @@ TYPES = {
 
 FLAGS = {"hot", "anytime", "tool", "on_file", "single", "bare", "mpich", "standard"}
 
-ROW = re.compile(r"(\w+)\((.*?)(, \.\.\.)?\)(?: -> (\w+))?((?: \w+)*)(?: = (\w+))?")
+ROW = re.compile(r"(\w+)\((.*?)(, \.\.\.)?\)(?: -> (\w+))?((?: \w+)*)(?: = (\w+))?"
+                 r"(?: \| (\w+))?")
 PARAMETER = re.compile(r"(?:(out|inout) )?(?:(raw|any) )?(\w+)(\?)? (\w+)(?:\[(\w*)\])?")
 
 
@@ -63,6 +64,7 @@ class Row:
     result: str | None
     flags: set[str]
     body: str
+    stand_in: str | None
 
     def twins(self) -> list[bool]:
         """For each function that the row stands for, whether it is the wide one."""
@@ -101,12 +103,12 @@ def parse_row(text: str) -> Row:
     match = ROW.fullmatch(text)
     if not match:
         raise ValueError("cannot read the row")
-    name, listed, variadic, result, flags, body = match.groups()
+    name, listed, variadic, result, flags, body, stand_in = match.groups()
     for flag in set(flags.split()) - FLAGS:
         raise ValueError(f"'{flag}' is not a flag")
     parameters = [parse_parameter(part.strip()) for part in listed.split(",") if part]
     body = body or f"mpi_{name.lower()}"
-    return Row(name, parameters, bool(variadic), result, set(flags.split()), body)
+    return Row(name, parameters, bool(variadic), result, set(flags.split()), body, stand_in)
 
 
 def read_chapter(path: Path) -> list[Row]:
