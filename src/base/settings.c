@@ -18,6 +18,10 @@ const Setting settings[SETTING_COUNT] = {
                               "Copy directly between processes where the kernel allows it"},
     [SETTING_ERRORS_RETURN] = {"DUNLIN_ERRORS_RETURN", SETTING_SWITCH, "off",
                                "Make MPI_ERRORS_RETURN the initial error handler"},
+    [SETTING_TRANSPORTS] = {"DUNLIN_TRANSPORTS", SETTING_LINKS, "",
+                            "The links that may be used, of shm and tcp"},
+    [SETTING_RAILS] = {"DUNLIN_RAILS", SETTING_NAMES, "", "The network interfaces to use"},
+    [SETTING_PORTS] = {"DUNLIN_PORTS", SETTING_RANGE, "", "The range of TCP ports to listen on"},
 };
 
 static int find_word(const char *text, const char *const *words, int count)
@@ -52,6 +56,44 @@ static bool parse_bytes(const char *text, uint64_t *value)
            !__builtin_mul_overflow(number, UINT64_C(1) << unit / 3 * 10, value);
 }
 
+bool setting_next_item(const char **list, SettingItem *item)
+{
+    static const char separators[] = ", \t\r\n";
+    *list += strspn(*list, separators);
+    size_t length = strcspn(*list, separators);
+    snprintf(item->text, sizeof item->text, "%.*s", (int)length, *list);
+    *list += length;
+    return length;
+}
+
+static bool parse_links(const char *text, uint64_t *value)
+{
+    static const char *const words[] = {"shm", "tcp", "verbs", "ofi"};
+    for (SettingItem item; setting_next_item(&text, &item);) {
+        int found = find_word(item.text, words, COUNT_OF(words));
+        if (found < 0)
+            return false;
+        *value |= 1U << found;
+    }
+    return true;
+}
+
+static bool parse_range(const char *text, uint64_t *value)
+{
+    int first = 0, last = 0, length = 0;
+    sscanf(text, "%6d %*1[-:] %6d %n", &first, &last, &length);
+    *value = (uint64_t)first << 16 | (uint64_t)last;
+    return !*text || (length && !text[length] && first > 0 && first <= last && last <= UINT16_MAX);
+}
+
+const char *setting_text(SettingId id)
+{
+    const char *text = getenv(settings[id].name);
+    if (text)
+        text += strspn(text, " \t\r\n");
+    return text && *text ? text : settings[id].fallback;
+}
+
 uint64_t setting_value(SettingId id)
 {
     static uint64_t values[SETTING_COUNT];
@@ -60,15 +102,15 @@ uint64_t setting_value(SettingId id)
         return values[id];
 
     const Setting *setting = &settings[id];
-    const char *text = getenv(setting->name);
-    if (text)
-        text += strspn(text, " \t\r\n");
-    if (!text || !*text)
-        text = setting->fallback;
+    const char *text = setting_text(id);
     if (setting->kind == SETTING_SWITCH && !parse_switch(text, &values[id]))
         fatal("%s=%s: give on or off", setting->name, text);
     if (setting->kind == SETTING_BYTES && !parse_bytes(text, &values[id]))
         fatal("%s=%s: give a number of bytes, such as 65536, 512K or 1G", setting->name, text);
+    if (setting->kind == SETTING_LINKS && !parse_links(text, &values[id]))
+        fatal("%s=%s: give a list of links, such as shm,tcp", setting->name, text);
+    if (setting->kind == SETTING_RANGE && !parse_range(text, &values[id]))
+        fatal("%s=%s: give a range of ports, such as 50000-50999", setting->name, text);
     known[id] = true;
     return values[id];
 }

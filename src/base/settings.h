@@ -1,16 +1,28 @@
 /* Every setting of the library. Each is an environment variable, read once. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum {
     SETTING_UNRECEIVED_LIMIT,
     SETTING_CROSS_MEMORY,
     SETTING_ERRORS_RETURN,
+    SETTING_TRANSPORTS,
+    SETTING_RAILS,
+    SETTING_PORTS,
     SETTING_COUNT
 } SettingId;
 
-typedef enum { SETTING_BYTES, SETTING_SWITCH } SettingKind;
+typedef enum {
+    SETTING_BYTES,
+    SETTING_SWITCH, /* its value is 0 or 1 */
+    SETTING_LINKS,  /* Link bits, or 0 for any */
+    SETTING_RANGE,  /* the first port times 2^16 plus the last, or 0 for any */
+    SETTING_NAMES,  /* it has only its text */
+} SettingKind;
+
+typedef enum { LINK_SHM = 1, LINK_TCP = 2, LINK_VERBS = 4, LINK_OFI = 8 } Link;
 
 typedef struct {
     const char *name;
@@ -21,5 +33,13 @@ typedef struct {
 
 extern const Setting settings[SETTING_COUNT];
 
-/* A number of bytes, or 0 or 1 for a switch. A value that cannot be read ends the job. */
+/* A value that cannot be read ends the job. */
 uint64_t setting_value(SettingId id);
+const char *setting_text(SettingId id);
+
+typedef struct {
+    char text[64];
+} SettingItem;
+
+/* Takes the next item from a list with commas or spaces. Returns false at its end. */
+bool setting_next_item(const char **list, SettingItem *item);

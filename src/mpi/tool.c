@@ -3,6 +3,7 @@
  *
  * Its errors are returned and never raised, so they carry no sentence.
  */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/fatal.h"
@@ -122,6 +123,13 @@ static const char *setting_name(int index)
     return settings[index].name;
 }
 
+enum { SETTING_TEXT_MAX = 256 };
+
+static bool is_text(SettingId id)
+{
+    return settings[id].kind != SETTING_SWITCH && settings[id].kind != SETTING_BYTES;
+}
+
 static int find_setting(MPI_T_cvar_handle handle, SettingId *id)
 {
     for (*id = 0; *id < SETTING_COUNT; ++*id)
@@ -150,7 +158,7 @@ int mpi_t_cvar_get_info(int index, char *name, int *name_len, int *verbosity,
     text_give_sized(settings[index].name, name, name_len);
     text_give_sized(settings[index].meaning, desc, desc_len);
     GIVE(verbosity, MPI_T_VERBOSITY_USER_BASIC);
-    GIVE(datatype, is_switch ? MPI_INT : MPI_UNSIGNED_LONG_LONG);
+    GIVE(datatype, is_switch ? MPI_INT : is_text(index) ? MPI_CHAR : MPI_UNSIGNED_LONG_LONG);
     GIVE(enumtype, is_switch ? SWITCH_ENUM : MPI_T_ENUM_NULL);
     GIVE(bind, MPI_T_BIND_NO_OBJECT);
     GIVE(scope, MPI_T_SCOPE_READONLY);
@@ -162,7 +170,7 @@ int mpi_t_cvar_handle_alloc(int index, void *object, MPI_T_cvar_handle *handle, 
     (void)object;
     TRY(check_index(index, SETTING_COUNT));
     *handle = (MPI_T_cvar_handle)&settings[index];
-    *count = 1;
+    *count = is_text(index) ? SETTING_TEXT_MAX : 1;
     return MPI_SUCCESS;
 }
 
@@ -181,6 +189,8 @@ int mpi_t_cvar_read(MPI_T_cvar_handle handle, void *buf)
     TRY(check_pointer(buf, "buf"));
     if (settings[id].kind == SETTING_SWITCH)
         *(int *)buf = (int)setting_value(id);
+    else if (is_text(id))
+        snprintf(buf, SETTING_TEXT_MAX, "%s", setting_text(id));
     else
         *(unsigned long long *)buf = setting_value(id);
     return MPI_SUCCESS;

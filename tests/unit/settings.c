@@ -91,11 +91,26 @@ static void switches_take_the_usual_words(void **state)
     (void)state;
 }
 
+static void links_and_ports_are_lists_and_ranges(void **state)
+{
+    static const char *const bad[] = {"0-5", "7", "9-8", "1-65536", "1-2-3", "a-b", "-1-2"};
+    assert_reads(SETTING_TRANSPORTS, NULL, 0);
+    assert_reads(SETTING_TRANSPORTS, " TCP, shm,\r", LINK_SHM | LINK_TCP);
+    assert_refuses(SETTING_TRANSPORTS, "tcp,udp");
+    assert_reads(SETTING_PORTS, NULL, 0);
+    assert_reads(SETTING_PORTS, "1-65535", 1 << 16 | 65535);
+    assert_reads(SETTING_PORTS, " 7 : 7 ", 7 << 16 | 7);
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_refuses(SETTING_PORTS, bad[i]);
+    (void)state;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_take_units),
         cmocka_unit_test(switches_take_the_usual_words),
+        cmocka_unit_test(links_and_ports_are_lists_and_ranges),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

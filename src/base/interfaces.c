@@ -1,0 +1,287 @@
+/* Listing interfaces, and the sockets on them. */
+#include "base/interfaces.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fatal.h"
+#include "base/hash.h"
+#include "base/random.h"
+#include "base/settings.h"
+
+typedef union {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+} SocketAddress;
+
+typedef struct {
+    char name[IF_NAMESIZE];
+    int speed;
+} Interface;
+
+enum { V4_OFFSET = 12 };
+
+static const unsigned char v4_prefix[V4_OFFSET] = {[10] = 0xff, [11] = 0xff};
+
+static bool is_v4(IpAddress address)
+{
+    return !memcmp(&address, v4_prefix, V4_OFFSET);
+}
+
+static IpAddress ip_of(const void *socket_address)
+{
+    IpAddress address;
+    if (((const struct sockaddr *)socket_address)->sa_family == AF_INET6) {
+        memcpy(&address, &((const struct sockaddr_in6 *)socket_address)->sin6_addr, sizeof address);
+    } else {
+        memcpy(&address, v4_prefix, V4_OFFSET);
+        memcpy((char *)&address + V4_OFFSET,
+               &((const struct sockaddr_in *)socket_address)->sin_addr, sizeof(struct in_addr));
+    }
+    return address;
+}
+
+static SocketAddress socket_address_of(IpAddress address, uint16_t port)
+{
+    SocketAddress result = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)}};
+    if (is_v4(address)) {
+        result.v4.sin_family = AF_INET;
+        memcpy(&result.v4.sin_addr, (char *)&address + V4_OFFSET, sizeof result.v4.sin_addr);
+    } else {
+        memcpy(&result.v6.sin6_addr, &address, sizeof address);
+    }
+    return result;
+}
+
+IpText ip_text(IpAddress address)
+{
+    IpText result;
+    inet_ntop(is_v4(address) ? AF_INET : AF_INET6,
+              (char *)&address + (is_v4(address) ? V4_OFFSET : 0), result.text, sizeof result.text);
+    return result;
+}
+
+uint64_t namespace_identity(const char *kind)
+{
+    char path[32], boot[64] = "";
+    struct stat space = {0};
+    snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
+    stat(path, &space);
+    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    if (!file || !fgets(boot, sizeof boot, file))
+        gethostname(boot, sizeof boot - 1);
+    if (file)
+        fclose(file);
+    return hash_text(space.st_ino, boot);
+}
+
+static const struct ifaddrs *all_addresses(void)
+{
+    static struct ifaddrs *first;
+    if (!first && getifaddrs(&first))
+        fatal("cannot list the network interfaces: %m");
+    return first;
+}
+
+/* A link-local address of IPv6 means nothing without the caller's name for the interface. */
+static bool is_usable(const struct ifaddrs *entry, int family)
+{
+    return entry->ifa_addr && entry->ifa_addr->sa_family == family &&
+           entry->ifa_flags & IFF_RUNNING &&
+           (family == AF_INET ||
+            !IN6_IS_ADDR_LINKLOCAL(&((const struct sockaddr_in6 *)entry->ifa_addr)->sin6_addr));
+}
+
+static const struct ifaddrs *find_address(const char *name, int family)
+{
+    const struct ifaddrs *entry = all_addresses();
+    while (entry && !(is_usable(entry, family) && !strcmp(entry->ifa_name, name)))
+        entry = entry->ifa_next;
+    return entry;
+}
+
+static const struct ifaddrs *first_address(const char *name)
+{
+    return find_address(name, AF_INET) ?: find_address(name, AF_INET6);
+}
+
+static int speed_of(const char *name)
+{
+    char path[64];
+    int megabits = 0;
+    snprintf(path, sizeof path, "/sys/class/net/%s/speed", name);
+    FILE *file = fopen(path, "re");
+    if (file && fscanf(file, "%9d", &megabits) != 1)
+        megabits = 0;
+    if (file)
+        fclose(file);
+    return megabits;
+}
+
+/* The fastest come first; of equals, the one that the kernel lists first. */
+static int find_interfaces(bool loopback, Interface found[ADDRESSES_MAX + 1])
+{
+    int count = 0;
+    for (const struct ifaddrs *entry = all_addresses(); entry; entry = entry->ifa_next) {
+        bool is_alias = strchr(entry->ifa_name, ':');
+        if (is_alias || entry != first_address(entry->ifa_name) ||
+            !(entry->ifa_flags & IFF_LOOPBACK) == loopback)
+            continue;
+        Interface interface = {.speed = loopback ? 0 : speed_of(entry->ifa_name)};
+        snprintf(interface.name, sizeof interface.name, "%s", entry->ifa_name);
+        int place = count;
+        for (; place && found[place - 1].speed < interface.speed; place--)
+            found[place] = found[place - 1];
+        found[place] = interface;
+        count += count < ADDRESSES_MAX;
+    }
+    return count;
+}
+
+static int chosen_interfaces(Interface *chosen)
+{
+    const char *whole = setting_text(SETTING_RAILS), *rest = whole;
+    int count = 0;
+    for (SettingItem name; setting_next_item(&rest, &name); count++) {
+        if (count == ADDRESSES_MAX)
+            fatal("DUNLIN_RAILS=%s: name at most %d interfaces", whole, ADDRESSES_MAX);
+        if (!first_address(name.text))
+            fatal("DUNLIN_RAILS=%s: this host has no interface %s that is up and has an address",
+                  whole, name.text);
+        snprintf(chosen[count].name, IF_NAMESIZE, "%.*s", IF_NAMESIZE - 1, name.text);
+    }
+    return count;
+}
+
+/* Returns whether they are all loopback. Each interface gets one address before any gets two. */
+static bool list_addresses(bool this_host_only, Whereabouts *whereabouts)
+{
+    Interface interfaces[ADDRESSES_MAX + 1];
+    int count = chosen_interfaces(interfaces);
+    *whereabouts = (Whereabouts){.stack = namespace_identity("net"), .is_chosen = count};
+    if (!count && !this_host_only)
+        count = find_interfaces(false, interfaces);
+    if (!count)
+        count = find_interfaces(true, interfaces);
+    bool is_loopback = true;
+    for (int turn = 0; turn < 2 * count && whereabouts->count < ADDRESSES_MAX; turn++) {
+        const char *name = interfaces[turn % count].name;
+        const struct ifaddrs *first = first_address(name);
+        const struct ifaddrs *entry = turn < count ? first : find_address(name, AF_INET6);
+        if (turn >= count && (!entry || entry == first || entry->ifa_flags & IFF_LOOPBACK))
+            continue;
+        is_loopback &= (entry->ifa_flags & IFF_LOOPBACK) != 0;
+        whereabouts->interface[whereabouts->count] = (uint8_t)(turn % count);
+        whereabouts->addresses[whereabouts->count++] = ip_of(entry->ifa_addr);
+    }
+    return is_loopback;
+}
+
+static int open_socket(const SocketAddress *address)
+{
+    return socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+static int discard_socket(int socket)
+{
+    int cause = errno;
+    close(socket);
+    errno = cause;
+    return -1;
+}
+
+static int listen_at(IpAddress address, uint16_t port)
+{
+    SocketAddress local = socket_address_of(address, port);
+    int listener = open_socket(&local);
+    if (listener < 0)
+        return -1;
+    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (!is_v4(address))
+        setsockopt(listener, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    return bind(listener, &local.any, sizeof local) || listen(listener, SOMAXCONN)
+               ? discard_socket(listener)
+               : listener;
+}
+
+/* The search starts anywhere in the range, so that many ranks do not all try the same ports. */
+static int listen_in_range(IpAddress address)
+{
+    uint64_t range = setting_value(SETTING_PORTS), start = random_bits() >> 1;
+    uint64_t first = range >> 16, count = (range & UINT16_MAX) - first + 1;
+    for (uint64_t tried = 0; tried < count; tried++) {
+        int listener = listen_at(address, (uint16_t)(first + (start + tried) % count));
+        if (listener >= 0 || errno != EADDRINUSE)
+            return listener;
+    }
+    if (range)
+        fatal("DUNLIN_PORTS=%s: every port is in use; allow two more than the ranks on a host",
+              setting_text(SETTING_PORTS));
+    return -1;
+}
+
+static SocketAddress local_end(int socket)
+{
+    SocketAddress local = {.v6 = {0}};
+    getsockname(socket, &local.any, &(socklen_t){sizeof local});
+    return local;
+}
+
+int interfaces_listen(bool this_host_only, Whereabouts *whereabouts)
+{
+    bool is_loopback = list_addresses(this_host_only, whereabouts), has_v6 = false;
+    if (!whereabouts->count) {
+        errno = ENETDOWN;
+        return -1;
+    }
+    for (int index = 0; index < whereabouts->count; index++)
+        has_v6 |= !is_v4(whereabouts->addresses[index]);
+    IpAddress everywhere = {0};
+    if (!has_v6)
+        memcpy(&everywhere, v4_prefix, V4_OFFSET);
+    int listener = listen_in_range(is_loopback ? whereabouts->addresses[0] : everywhere);
+    if (listener >= 0)
+        whereabouts->port = ntohs(local_end(listener).v4.sin_port);
+    return listener;
+}
+
+bool interfaces_may_reach(const Whereabouts *whereabouts, int index)
+{
+    static uint64_t own_stack;
+    if (!own_stack)
+        own_stack = namespace_identity("net");
+    if (whereabouts->stack == own_stack)
+        return !index || whereabouts->is_chosen;
+    for (const struct ifaddrs *entry = all_addresses(); entry; entry = entry->ifa_next) {
+        int family = entry->ifa_addr ? entry->ifa_addr->sa_family : AF_UNSPEC;
+        if (family != AF_INET && family != AF_INET6)
+            continue;
+        IpAddress own = ip_of(entry->ifa_addr);
+        if (!memcmp(&own, &whereabouts->addresses[index], sizeof own))
+            return false;
+    }
+    return true;
+}
+
+int interfaces_dial(IpAddress address, uint16_t port)
+{
+    SocketAddress remote = socket_address_of(address, port);
+    int socket = open_socket(&remote);
+    if (socket >= 0 && connect(socket, &remote.any, sizeof remote) && errno != EINPROGRESS)
+        return discard_socket(socket);
+    return socket;
+}
+
+IpAddress interfaces_address_of(int socket)
+{
+    SocketAddress local = local_end(socket);
+    return ip_of(&local);
+}
