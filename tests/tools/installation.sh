@@ -43,7 +43,7 @@ printf 'cmake_minimum_required(VERSION 3.20)\nproject(user C)\nfind_package(MPI 
 CC=${DUNLIN_CC:-cc} cmake -B found -DMPI_C_COMPILER="$prefix/bin/mpicc" > output 2>&1 || fail "$(< output)"
 
 exports() { nm -D --defined-only "$prefix/lib/$1" | grep -vE " ($2|__odr_asan)"; }
-same "$(exports libmpi.so.12 'P?MPI[XR]?_')$(exports libmpi_abi.so.1 'P?MPI_')" ''
+same "$(exports libmpi.so.12 'P?MPI[XRI]?_')$(exports libmpi_abi.so.1 'P?MPI_')" ''
 same "$(exports libdunlin.so dunlin_)" ''
 
 mv "$prefix" with,comma

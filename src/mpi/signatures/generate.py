@@ -188,6 +188,7 @@ def entry(row: Row, wide: bool) -> str:
         target = f"Target target = {target_expression(row)};"
         statements = [target, "entry_begin();", f'return entry_end({call}, "{name}", target);']
     head = ("FLATTEN " if "hot" in row.flags else "") + prototype(row, wide, "P")
+    head = ("EXPORT " if "extension" in row.flags else "") + head
     checked = "" if row.result else checked_call(row, wide)
     return f"{checked}{function(head, statements)}WEAK_ALIAS({name});\n"
 
@@ -226,7 +227,8 @@ def write_if_changed(path: Path, text: str) -> None:
 def main(abi: str, header: str, directory: str) -> None:
     table = read_table(abi)
     rows = [row for chapter in table.values() for row in chapter]
-    write_if_changed(Path(header), public_header(abi, rows))
+    declared = [row for row in rows if "extension" not in row.flags]
+    write_if_changed(Path(header), public_header(abi, declared))
     write_if_changed(Path(directory, "mpi/bodies.h"), bodies_header(rows))
     for name, chapter in table.items():
         write_if_changed(Path(directory, f"{name}.c"), entries_file(chapter))

@@ -39,6 +39,7 @@ TYPES = {
 }
 
 FLAGS = {"hot", "anytime", "tool", "on_file", "single", "bare", "mpich", "standard"}
+FLAGS |= {"extension", "unsupported"}
 
 ROW = re.compile(r"(\w+)\((.*?)(, \.\.\.)?\)(?: -> (\w+))?((?: \w+)*)(?: = (\w+))?"
                  r"(?: \| (\w+))?")
@@ -76,7 +77,8 @@ class Row:
         return [] if "bare" in self.flags else self.parameters
 
     def function(self, wide: bool) -> str:
-        return f"MPI_{self.name}_c" if wide else f"MPI_{self.name}"
+        prefix = "MPIX" if "extension" in self.flags else "MPI"
+        return f"{prefix}_{self.name}_c" if wide else f"{prefix}_{self.name}"
 
     def is_in(self, abi: str) -> bool:
         return abi in self.flags or not self.flags & {"mpich", "standard"}
@@ -107,6 +109,10 @@ def parse_row(text: str) -> Row:
     for flag in set(flags.split()) - FLAGS:
         raise ValueError(f"'{flag}' is not a flag")
     parameters = [parse_parameter(part.strip()) for part in listed.split(",") if part]
+    if "unsupported" in flags.split():
+        flags, body = f"{flags} extension anytime bare", "mpi_unsupported"
+    if "extension" in flags.split():
+        flags += " mpich"
     body = body or f"mpi_{name.lower()}"
     return Row(name, parameters, bool(variadic), result, set(flags.split()), body, stand_in)
 
