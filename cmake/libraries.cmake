@@ -46,8 +46,15 @@ target_include_directories(mpi INTERFACE ${PROJECT_BINARY_DIR}/include)
 target_include_directories(mpi_abi INTERFACE ${PROJECT_BINARY_DIR}/include/mpi_abi)
 configure_file(include/dunlin.h include/dunlin.h COPYONLY)
 
-# The names under which Debian's MPICH and MVAPICH 4 ship the same ABI.
-file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-foreach(alias libmpich.so.12 libmpi.so.0)
-  file(CREATE_LINK libmpi.so.12 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${alias} SYMBOLIC)
-endforeach()
+# Links from each of the other arguments to FILE, in the given FOLDER of the build tree.
+function(dunlin_add_aliases folder file)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  foreach(alias ${ARGN})
+    file(CREATE_LINK ${file} ${PROJECT_BINARY_DIR}/${folder}/${alias} SYMBOLIC)
+  endforeach()
+endfunction()
+
+# The names under which MPICH, Debian and MVAPICH 4 ship the same ABI; see tools/redirect.h. Their
+# C++ wrappers add a library to every program, though hardly any uses it.
+dunlin_add_aliases(lib libmpi.so.12 libmpi.so.0 libmpich.so libmpich.so.12
+                   libmpicxx.so libmpicxx.so.0 libmpicxx.so.12 libmpichcxx.so libmpichcxx.so.12)

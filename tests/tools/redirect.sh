@@ -14,7 +14,7 @@ int MPI_Get_library_version(char *text, int *length);
 int main(void) { char text[8192]; int length; MPI_Get_library_version(text, &length); printf("%.6s\n", text); }
 END
 read -ra compiler <<< "${DUNLIN_CC:-cc}"
-for name in libmpi.so.12 libmpich.so.12 libmpi.so.0 libmpi_abi.so.1; do
+for name in libmpi.so.12 libmpich.so.12 libmpi.so.0 libmpi{,ch}cxx.so.12 libmpi.so libmpi_abi.so.1; do
     cc -shared -fPIC -Wl,-soname,"$name" -o "$name" other.c
     "${compiler[@]}" -o program program.c "./$name" -Wl,-z,now,--disable-new-dtags,-rpath,"$scratch"
     gives 'Anothe' ./program
@@ -23,6 +23,28 @@ done
 gives 'Dunlin' mpiexec sh -c 'cd / && "$0"' "$scratch/program"
 gives 'Anothe' mpiexec --no-redirect ./program
 gives 0 mpiexec awk '/libmpi/ { loaded++ } END { print loaded + 0 }' /proc/self/maps
+
+# Code that uses the removed C++ bindings keeps their library, which then calls Dunlin.
+cc -shared -fPIC -Wl,-soname,libmpi.so.12 -o libmpi.so.12 other.c
+cc -shared -fPIC -Dmain=_ZN3MPI4InitEv -Wl,-soname,libmpicxx.so.12 -o libmpicxx.so.12 program.c \
+    ./libmpi.so.12 -Wl,-rpath,"$scratch"
+echo 'void _ZN3MPI4InitEv(void); int main(void) { _ZN3MPI4InitEv(); }' > bindings.c
+"${compiler[@]}" -o bindings bindings.c ./libmpicxx.so.12 -Wl,-rpath,"$scratch"
+gives 'Anothe' ./bindings
+gives 'Dunlin' mpiexec ./bindings
+
+# Open MPI is refused in one line, however it comes to be loaded.
+cc -shared -fPIC -Wl,-soname,libmpi.so.40 -o libmpi.so.40 other.c
+cc -o open program.c ./libmpi.so.40 -Wl,-rpath,"$scratch"
+cc -shared -fPIC -o module.so program.c ./libmpi.so.40 -Wl,-rpath,"$scratch"
+why='is linked to Open MPI \(libmpi.so.40\), .*; rebuild it'
+fails 126 "open $why" mpiexec -n 3 ./open
+fails 126 "open $why" mpiexec -n 3 sh -c './open; echo carried on'
+fails 126 "open $why" mpiexec -n 2 python3 -c 'import subprocess; subprocess.run("./open")'
+fails 126 "module.so $why" mpiexec -n 2 python3 -c 'import ctypes; ctypes.CDLL("./module.so")'
+fails 126 "module.so $why" mpiexec -n 2 -genv LD_PRELOAD "$scratch/module.so" \
+    -genv ASAN_OPTIONS verify_asan_link_order=0 true
+gives 'Anothe' mpiexec --no-redirect ./open
 
 # The user's own auditor stays, and nesting adds no second one.
 echo 'unsigned la_version(unsigned version) { return version; }' | cc -shared -fPIC -o own.so -xc -
