@@ -3,13 +3,14 @@
 #   make                     build into $(BUILD), which can be used as it is
 #   make demo                run an example solver on all cores
 #   make test                run the tests
+#   make test-cluster        as root, run those that need sshd and Slurm, in private namespaces
 #   make install PREFIX=DIR  copy bin/, lib/ and include/ there; the result can be moved
 BUILD ?= build
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 
-.PHONY: all configure demo test install clean
+.PHONY: all configure demo test test-cluster install clean
 
 all: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
@@ -27,6 +28,14 @@ test: all
 	@tools/need_packages.sh g++ libcmocka-dev
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests -- -k 0
 	@ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
+
+# These tests spend most of their time waiting, so more run at once than there are cores.
+test-cluster: all
+	@test "$$(id -u)" = 0 || { echo "make test-cluster needs root" >&2; exit 1; }
+	@tools/need_packages.sh openssh-server iproute2 slurmctld slurmd slurm-client munge libpmix-dev
+	@cmake --build "$(BUILD)" --parallel $(JOBS) --target cluster_tests
+	@ctest --test-dir "$(BUILD)" --parallel 4 --output-on-failure --no-tests=error \
+	    --build-config cluster --tests-regex '^cluster\.'
 
 install: all
 	@cmake --install "$(BUILD)" --prefix "$(PREFIX)"

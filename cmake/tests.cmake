@@ -4,6 +4,8 @@
 #   core/X.c               a job on the lower folders               target core.X
 #   mpi/X.c, regressions/  a job, in each ABI                       targets mpi.X.mpich, mpi.X.standard
 #   tools/X.sh             a script, given the build tree
+#   cluster/X.sh           the same, on a rig; only `ctest -C cluster` runs it   target cluster_tests
+#   cluster/X.c            a program for those scripts              target cluster.X
 #
 # Comment lines in a job's source say how it runs:
 #
@@ -83,5 +85,18 @@ foreach(source ${sources})
   else()
     dunlin_add_job(${name}.mpich ${source} mpi)
     dunlin_add_job(${name}.standard ${source} mpi_abi)
+  endif()
+endforeach()
+
+add_custom_target(cluster_tests DEPENDS tools.actor)
+file(GLOB sources CONFIGURE_DEPENDS tests/cluster/*.c tests/cluster/*.sh)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  if(source MATCHES "\\.c$")
+    dunlin_add_test_program(cluster.${name} ${source} mpi)
+    add_dependencies(cluster_tests cluster.${name})
+  else()
+    add_test(NAME cluster.${name} CONFIGURATIONS cluster COMMAND ${source} ${PROJECT_BINARY_DIR})
+    set_tests_properties(cluster.${name} PROPERTIES TIMEOUT 180)
   endif()
 endforeach()
