@@ -4,13 +4,14 @@
 #   make demo                run an example solver on all cores
 #   make test                run the tests
 #   make test-cluster        as root, run those that need sshd and Slurm, in private namespaces
-#   make install PREFIX=DIR  copy bin/, lib/ and include/ there; the result can be moved
+#   make install PREFIX=DIR  install there; the result can be moved
+#   make package             make a .deb and a tarball in $(BUILD)
 BUILD ?= build
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 
-.PHONY: all configure demo test test-cluster install clean
+.PHONY: all configure demo test test-cluster install package clean
 
 all: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
@@ -25,7 +26,8 @@ demo: all
 	"$(BUILD)/bin/mpiexec" -n $(shell nproc) "$(BUILD)/solver"
 
 test: all
-	@tools/need_packages.sh g++ libcmocka-dev
+	@tools/need_packages.sh g++ libcmocka-dev \
+	    autoconf dpkg-dev environment-modules file mandoc meson pkgconf
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests -- -k 0
 	@ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
 
@@ -39,6 +41,10 @@ test-cluster: all
 
 install: all
 	@cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+package: all
+	@tools/need_packages.sh dpkg-dev file
+	@cd "$(BUILD)" && cpack
 
 clean:
 	rm -rf "$(BUILD)"

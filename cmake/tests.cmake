@@ -6,6 +6,7 @@
 #   tools/X.sh             a script, given the build tree
 #   cluster/X.sh           the same, on a rig; only `ctest -C cluster` runs it   target cluster_tests
 #   cluster/X.c            a program for those scripts              target cluster.X
+#   package/X.sh           a script too, but not under sanitizers
 #
 # Comment lines in a job's source say how it runs:
 #
@@ -72,7 +73,10 @@ if(DUNLIN_SANITIZE)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS tests/unit/*.c tests/core/*.c tests/mpi/*.c
-     tests/regressions/*.c tests/tools/*.sh)
+     tests/regressions/*.c tests/tools/*.sh tests/package/*.sh)
+if(DUNLIN_SANITIZE)
+  list(FILTER sources EXCLUDE REGEX "/tests/package/[^/]+$")
+endif()
 foreach(source ${sources})
   string(REGEX REPLACE ".*/([^/]+)/([^/]+)\\.[a-z]+$" "\\1.\\2" name ${source})
   if(name MATCHES "^unit")
@@ -80,7 +84,7 @@ foreach(source ${sources})
     dunlin_add_run(${name} ${name} ${name})
   elseif(name MATCHES "^core")
     dunlin_add_job(${name} ${source} lower_folders)
-  elseif(name MATCHES "^tools")
+  elseif(name MATCHES "^(tools|package)")
     dunlin_add_run(${name} tools.actor env ${compilers} ${source} ${PROJECT_BINARY_DIR})
   else()
     dunlin_add_job(${name}.mpich ${source} mpi)
