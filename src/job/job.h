@@ -29,6 +29,10 @@ void job_publish(const char *key, const void *value, size_t length);
 void job_fence(void);
 void job_lookup(int rank, const char *key, void *value, size_t length);
 
+/* Random, the same on all ranks, and known to no stranger. A job of several ranks may ask only
+ * after its first fence; the answer then needs nothing of the other ranks. */
+void job_secret(uint64_t secret[2]);
+
 /* Tells the launcher that this rank may now exit without harm to the others. To end the whole job
  * instead, see base/fatal.h. */
 void job_leave(void);

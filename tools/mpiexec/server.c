@@ -31,15 +31,17 @@ static void serve_init(Rank *rank, const char *request)
 {
     const World *world = rank->world;
     char mapping[WIRE_VALUE_MAX];
+    char secret[2 * sizeof world->secret + 1];
     format_mapping(world, mapping, sizeof mapping);
+    wire_encode_into(secret, world->secret, sizeof world->secret);
     rank->stage = RANK_JOINED;
     rank->member = wire_number(request, "process", 0);
     wire_send(&rank->wire,
               "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d dunlin=1 kvsname=%s "
-              "appnum=%d mapping=%s crowded=%d universe=%d%s%s",
+              "appnum=%d mapping=%s crowded=%d universe=%d secret=%s%s%s",
               wire_number(request, "pmi_version", 1) == 1 ? 0 : -1, world->name, rank->program,
-              mapping, world->is_crowded, world->universe, world->parent_port ? " parent=" : "",
-              world->parent_port ? world->parent_port : "");
+              mapping, world->is_crowded, world->universe, secret,
+              world->parent_port ? " parent=" : "", world->parent_port ? world->parent_port : "");
 }
 
 static void serve_put(Rank *rank, const char *request)

@@ -155,6 +155,8 @@ static World *create_world(int size)
     World *world = allocate(sizeof *world);
     *world = (World){.number = made++, .size = size, .lifeline = {-1, -1}, .door = -1};
     snprintf(world->name, sizeof world->name, "%d-%016" PRIx64, getpid(), random_bits());
+    world->secret[0] = random_bits();
+    world->secret[1] = random_bits();
     world->ranks = allocate_zeroed((size_t)size, sizeof(Rank));
     for (int number = 0; number < size; number++)
         world->ranks[number] = (Rank){world, number, .wire.socket = -1};

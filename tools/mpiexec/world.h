@@ -28,6 +28,7 @@ struct World {
     List link;
     int number;    /* 0 for the first, and counting up for spawned ones */
     char name[48]; /* of its table and its door: mpiexec's process number, then random digits */
+    uint64_t secret[2];
     Rank *ranks;
     int size, running, in_barrier;
     int universe;
