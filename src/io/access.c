@@ -112,8 +112,7 @@ Outcome io_access(IoFile *file, const Access *access)
 /* An NFS client that holds no lock writes back whole pages, and trusts those that it has cached. */
 static bool needs_lock(const IoFile *file, Region region)
 {
-    return region.length &&
-           (file->atomic || (file->storage.kind == STORAGE_NFS && file->hosts > 1));
+    return region.length && (file->atomic || file->has_other_clients);
 }
 
 int io_lock(IoFile *file, bool write, Region region)

@@ -18,6 +18,7 @@ typedef struct {
     Choice sieve;                       /* whether a read may span the gaps between its pieces */
     int aggregators;                    /* from 1 to the number of members */
     int64_t window;                     /* bytes that an aggregator holds at once */
+    int64_t stripe;                     /* divides `window`; 0 if it is not known */
 } IoHints;
 
 enum { IO_WINDOW_MAX = 256 << 20 };
@@ -38,6 +39,7 @@ typedef struct {
     int hosts;
     int *candidates; /* the ranks in the order in which they become aggregators */
     bool atomic;
+    bool has_other_clients; /* the file is on NFS, and processes on other hosts may use it */
 } IoFile;
 
 typedef struct {

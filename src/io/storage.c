@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <signal.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -34,8 +36,10 @@ int storage_open(Storage *storage, const char *path, int flags, unsigned permiss
         close(descriptor);
         return error ? error : EISDIR;
     }
-    *storage = (Storage){descriptor, kind_of(descriptor), (uint64_t)facts.st_blksize,
-                         PTHREAD_MUTEX_INITIALIZER};
+    *storage = (Storage){.descriptor = descriptor,
+                         .kind = kind_of(descriptor),
+                         .block = (uint64_t)facts.st_blksize,
+                         .guard = PTHREAD_MUTEX_INITIALIZER};
     return 0;
 }
 
@@ -53,12 +57,13 @@ Outcome storage_transfer(Storage *storage, bool write, int64_t offset, void *byt
         off_t place = offset + (off_t)done;
         ssize_t moved = write ? pwrite(storage->descriptor, next, length - done, place)
                               : pread(storage->descriptor, next, length - done, place);
-        if (moved > 0)
+        if (moved > 0) {
             done += (uint64_t)moved;
-        else if (!moved)
-            return (Outcome){done, write ? ENOSPC : 0};
-        else if (errno != EINTR)
-            return (Outcome){done, errno};
+        } else if (!moved || errno != EINTR) {
+            if (write)
+                storage->write_failed = true;
+            return (Outcome){done, moved ? errno : write ? ENOSPC : 0};
+        }
     }
     return (Outcome){done, 0};
 }
@@ -91,8 +96,27 @@ void storage_expect(Storage *storage, int64_t offset, uint64_t length)
 {
     /* Otherwise ext4 books every block singly as it is written, while it holds the file's lock.
      * If this fails, so will the write, which reports it. */
-    if (storage->kind == STORAGE_EXT4 && length >= WORTH_RESERVING)
+    if (storage->kind != STORAGE_EXT4 || length < WORTH_RESERVING)
+        return;
+    /* The limit would not stop this, but may kill the process before it can trim the file. */
+    struct rlimit file_size;
+    getrlimit(RLIMIT_FSIZE, &file_size);
+    if ((uint64_t)offset + length <= file_size.rlim_cur)
         (void)fallocate(storage->descriptor, FALLOC_FL_KEEP_SIZE, offset, (off_t)length);
+}
+
+void storage_trim(const char *path)
+{
+    int descriptor = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    /* The lease holds other writers back, whose bytes a stale size would cut off. One that comes
+     * raises a signal here, so that is made one which is ignored by default. */
+    struct stat facts;
+    if (!fcntl(descriptor, F_SETSIG, SIGURG) && !fcntl(descriptor, F_SETLEASE, F_WRLCK) &&
+        !fstat(descriptor, &facts))
+        (void)!ftruncate(descriptor, facts.st_size);
+    close(descriptor);
 }
 
 int storage_size(Storage *storage, int64_t *size)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -32,7 +33,8 @@ typedef enum { STORAGE_OTHER, STORAGE_EXT4, STORAGE_NFS } StorageKind;
 typedef struct {
     int descriptor;
     StorageKind kind;
-    uint64_t block;        /* the size of request that the file system prefers */
+    uint64_t block; /* the size of request that the file system prefers */
+    atomic_bool write_failed;
     pthread_mutex_t guard; /* held with a range lock, which does not keep threads apart */
 } Storage;
 
@@ -49,6 +51,10 @@ int storage_unlock(Storage *storage);
 
 /* Says that every byte of a range is about to be written. It never changes the file's size. */
 void storage_expect(Storage *storage, int64_t offset, uint64_t length);
+
+/* Frees the blocks beyond a file's end that failed writes had expected to fill, unless some process
+ * has the file open. */
+void storage_trim(const char *path);
 
 int storage_size(Storage *storage, int64_t *size);
 int storage_resize(Storage *storage, int64_t size);

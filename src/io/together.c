@@ -56,6 +56,15 @@ static int by_place_then_rank(const void *left, const void *right)
     return order ? order : first->rank - second->rank;
 }
 
+/* Peers outside the group count too, as each may open the same file by itself. */
+static bool knows_other_hosts(const Endpoint *endpoint)
+{
+    for (int peer = 0; peer < core_peer_count(endpoint); peer++)
+        if (!core_peer_is_local(endpoint, peer))
+            return true;
+    return false;
+}
+
 void io_join(IoFile *file, IoGroup group)
 {
     int size = group.peers.size;
@@ -69,6 +78,8 @@ void io_join(IoFile *file, IoGroup group)
     /* Every host gives one aggregator before any gives a second. */
     qsort(members, (size_t)size, sizeof self, by_place_then_rank);
     file->group = group;
+    file->has_other_clients =
+        file->storage.kind == STORAGE_NFS && knows_other_hosts(group.endpoint);
     file->candidates = allocate((size_t)size * sizeof(int));
     for (int i = 0; i < size; i++) {
         file->candidates[i] = members[i].rank;

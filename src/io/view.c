@@ -20,6 +20,45 @@ uint64_t view_length(View view, int64_t file_size)
     return layout_bytes_before(layout, file_size - view.origin);
 }
 
+/* How much further than `shift` an element can move before it overlaps a copy that stays behind:
+ * UINT64_MAX if it never will. False if it does already. */
+static bool find_clearance(const Layout *layout, uint64_t shift, uint64_t *clearance)
+{
+    LayoutCursor staying = layout_cursor(layout, 0, layout->size), moving = staying;
+    LayoutPiece fixed, moved;
+    *clearance = UINT64_MAX;
+    for (bool more = layout_next(&staying, &fixed) && layout_next(&moving, &moved); more;) {
+        uint64_t fixed_start = (uint64_t)(fixed.displacement - layout->true_lb);
+        uint64_t moved_start = (uint64_t)(moved.displacement - layout->true_lb) + shift;
+        if (fixed_start + fixed.length <= moved_start) {
+            more = layout_next(&staying, &fixed);
+        } else if (moved_start + moved.length <= fixed_start) {
+            *clearance = smaller(*clearance, fixed_start - moved_start - moved.length);
+            more = layout_next(&moving, &moved);
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+uint64_t view_length_without_overlap(View view)
+{
+    const Layout *layout = view.layout;
+    if (!layout || !layout->size)
+        return UINT64_MAX;
+    uint64_t step = layout->extent < 0 ? -(uint64_t)layout->extent : (uint64_t)layout->extent;
+    uint64_t span = (uint64_t)(layout->true_ub - layout->true_lb), clearance, length;
+    /* The first element to overlap any overlaps element 0, as all are spaced alike. */
+    for (uint64_t index = 1; index * step < span; index += clearance / step + 1) {
+        if (!step || !find_clearance(layout, index * step, &clearance))
+            return __builtin_mul_overflow(index, layout->size, &length) ? UINT64_MAX : length;
+        if (clearance == UINT64_MAX)
+            break;
+    }
+    return UINT64_MAX;
+}
+
 bool region_bounds(Region region, int64_t *low, int64_t *high)
 {
     const Layout *layout = region.view.layout;

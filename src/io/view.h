@@ -21,6 +21,10 @@ View view_create(Layout *layout, int64_t origin);
 /* How many bytes of the stream a file of this size holds. */
 uint64_t view_length(View view, int64_t file_size);
 
+/* How many bytes of the stream come before the first element that overlaps an earlier one, or
+ * UINT64_MAX if none does. An element's own pieces must ascend. */
+uint64_t view_length_without_overlap(View view);
+
 /* File offsets [*low, *high) that enclose the region. False if they are not all possible. The
  * functions below take only regions that pass. */
 bool region_bounds(Region region, int64_t *low, int64_t *high);

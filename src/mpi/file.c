@@ -118,7 +118,7 @@ static int check_mode(int mode)
 }
 
 /* Collective. Rank 0 goes first, so that it alone creates the file. */
-static int open_storage(File *file, unsigned permissions)
+static int open_storage(File *file)
 {
     const char *path = path_of(file->name);
     Storage *storage = &file->io.storage;
@@ -128,12 +128,14 @@ static int open_storage(File *file, unsigned permissions)
         flags |= O_CREAT | (rank == 0 && mode & MPI_MODE_EXCL ? O_EXCL : 0);
 
     if (rank == 0)
-        error = UNLOCKED(storage_open(storage, path, flags, permissions));
-    coll_bcast(file->comm->team, buffer_of_bytes(&error, sizeof error), 0);
-    if (error)
-        return error;
+        error = UNLOCKED(storage_open(storage, path, flags, file->permissions));
+    int news[] = {error, (int)file->permissions};
+    coll_bcast(file->comm->team, buffer_of_bytes(news, sizeof news), 0);
+    if (news[0])
+        return news[0];
+    file->permissions = (unsigned)news[1];
     if (rank != 0)
-        error = UNLOCKED(storage_open(storage, path, flags & ~O_CREAT, permissions));
+        error = UNLOCKED(storage_open(storage, path, flags & ~O_CREAT, 0));
     int any = any_error(file->comm, error);
     if (any && !error)
         UNLOCKED(storage_close(storage));
@@ -142,14 +144,31 @@ static int open_storage(File *file, unsigned permissions)
     return any;
 }
 
+/* What rank 0 does once all have closed the file. Returns a value of errno. */
+static int tidy_up(const File *file)
+{
+    if (!(file->mode & MPI_MODE_DELETE_ON_CLOSE)) {
+        storage_trim(file->path);
+        return 0;
+    }
+    int error = remove_file(file->path);
+    return error == ENOENT ? 0 : error;
+}
+
 /* Collective. Returns a value of errno. */
 static int close_storage(File *file)
 {
-    int error = any_error(file->comm, UNLOCKED(storage_close(&file->io.storage)));
-    if (!(file->mode & MPI_MODE_DELETE_ON_CLOSE))
+    enum { ERROR, UNTIDY };
+    Storage *storage = &file->io.storage;
+    int64_t largest[] = {[ERROR] = UNLOCKED(storage_close(storage)),
+                         [UNTIDY] = file->mode & MPI_MODE_DELETE_ON_CLOSE ||
+                                    (storage->kind == STORAGE_EXT4 && storage->write_failed)};
+    agree_on_largest(file->comm, largest, COUNT_OF(largest));
+    int error = (int)largest[ERROR];
+    if (!largest[UNTIDY])
         return error;
-    int removal = file->path ? UNLOCKED(remove_file(file->path)) : 0;
-    return any_error(file->comm, error ? error : removal == ENOENT ? 0 : removal);
+    int tidying = file->path ? UNLOCKED(tidy_up(file)) : 0;
+    return any_error(file->comm, error ? error : tidying);
 }
 
 /* Collective. Both positions start at the end of the file if it is to be appended to. */
@@ -169,8 +188,9 @@ static int place_positions(File *file)
 static int open_file(File *file, const Info *info)
 {
     Comm *comm = file->comm;
-    TRY(file_error("open", file->name, open_storage(file, file_permissions(info))));
-    if (comm->rank == 0 && file->mode & MPI_MODE_DELETE_ON_CLOSE)
+    file->permissions = file_permissions(info);
+    TRY(file_error("open", file->name, open_storage(file)));
+    if (comm->rank == 0)
         file->path = absolute_path(path_of(file->name));
     io_join(&file->io, (IoGroup){endpoint, comm->team, comm->peers, comm->rank, comm->context});
     file_apply_hints(file, info);

@@ -18,14 +18,16 @@ struct File {
     Comm *comm; /* private */
     IoFile io;
     char *name; /* as given */
-    char *path; /* absolute, if this rank is to delete the file when it is closed */
+    char *path; /* absolute; on rank 0 only */
     int mode;
+    unsigned permissions; /* of the file, if opening it created it */
 
     MPI_Offset displacement;
     Datatype *etype, *filetype; /* retained */
     const Representation *representation;
-    View view;     /* its layout is retained */
-    uint64_t unit; /* bytes of an etype in the file; at least 1 */
+    View view;         /* its layout is retained */
+    uint64_t unit;     /* bytes of an etype in the file; at least 1 */
+    uint64_t writable; /* bytes of the view; any beyond would overwrite earlier ones */
 
     uint64_t position;
     Win *shared_window;     /* holds the shared position on rank 0; NULL in a group of one */

@@ -1,4 +1,5 @@
 /* A file's hints. One that is unknown, or whose value makes no sense, is ignored. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "mpi/bodies.h"
@@ -39,8 +40,10 @@ void file_apply_hints(File *file, const Info *info)
     read_choice(info, "romio_ds_read", &hints->sieve);
     hints->aggregators = (int)read_amount(info, "cb_nodes", hints->aggregators, file->comm->size);
     hints->window = read_amount(info, "cb_buffer_size", hints->window, IO_WINDOW_MAX);
-    int64_t stripe = read_amount(info, "striping_unit", 1, IO_WINDOW_MAX);
-    hints->window = hints->window > stripe ? hints->window / stripe * stripe : stripe;
+    int64_t stripe = hints->stripe =
+        read_amount(info, "striping_unit", hints->stripe, IO_WINDOW_MAX);
+    if (stripe)
+        hints->window = hints->window > stripe ? hints->window / stripe * stripe : stripe;
     coll_bcast(file->comm->team, buffer_of_bytes(hints, sizeof *hints), 0);
 }
 
@@ -78,5 +81,12 @@ int mpi_file_get_info(File *fh, Info **info_used)
     info_set(info, "romio_cb_read", choice_names[hints->gather_reads]);
     info_set(info, "romio_cb_write", choice_names[hints->gather_writes]);
     info_set(info, "romio_ds_read", choice_names[hints->sieve]);
+    if (hints->stripe)
+        info_set_number(info, "striping_unit", hints->stripe);
+    if (fh->mode & MPI_MODE_CREATE) {
+        char octal[16];
+        snprintf(octal, sizeof octal, "%04o", fh->permissions);
+        info_set(info, "file_perm", octal);
+    }
     return MPI_SUCCESS;
 }

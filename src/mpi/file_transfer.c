@@ -70,6 +70,12 @@ static int place(Transfer *transfer, MPI_Offset offset)
         return fail(MPI_ERR_ARG, "%llu bytes from etype %llu of the view lie outside any file",
                     (unsigned long long)region->length,
                     (unsigned long long)(region->start / file->unit));
+    if (transfer->payload.write && region->length &&
+        region->start + region->length > file->writable)
+        return fail(
+            MPI_ERR_IO,
+            "copies of the filetype overlap from etype %llu of the view on, as its extent is %lld",
+            (unsigned long long)(file->writable / file->unit), (long long)file->filetype->extent);
     if (!(transfer->manner & (AT | SHARED)))
         file->position += region->length;
     return MPI_SUCCESS;

@@ -28,6 +28,7 @@ static void adopt(File *file, const Proposal *proposal)
     file->representation = proposal->representation;
     file->view = view_create(datatype_layout(proposal->stored_filetype), proposal->displacement);
     file->unit = proposal->stored_etype->size ? (uint64_t)proposal->stored_etype->size : 1;
+    file->writable = file->mode & MPI_MODE_RDONLY ? 0 : view_length_without_overlap(file->view);
     file->position = 0;
     object_retain(&file->etype->object);
     object_retain(&file->filetype->object);

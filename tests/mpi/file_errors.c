@@ -2,7 +2,9 @@
  * no rank left waiting. */
 /* ranks: 1 3 */
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "files.h"
 
@@ -146,6 +148,55 @@ static void test_disorderly_views(void)
     MPI_Type_free(&backwards);
 }
 
+/* Whatever the filetype's extent, a write is taken if and only if no copy of the filetype up to its
+ * own overlaps another. */
+static void test_overlapping_copies(void)
+{
+    enum { CASES = 60, WIDTH = 24, COPIES = 8, EXTENTS = 9, ORIGIN = COPIES * EXTENTS };
+    MPI_File file = open_scratch();
+    uint64_t seed = 7;
+    for (int i = 0; i < CASES; i++) {
+        int offsets[WIDTH], count = 0, extent = (int)random_below(&seed, 2 * EXTENTS) - EXTENTS;
+        for (int at = 0; at < WIDTH; at += 1 + (int)random_below(&seed, WIDTH))
+            offsets[count++] = at;
+        MPI_Datatype bytes, filetype;
+        MPI_Type_create_indexed_block(count, 1, offsets, MPI_BYTE, &bytes);
+        MPI_Type_create_resized(bytes, 0, extent, &filetype);
+        MPI_Type_commit(&filetype);
+        OK(MPI_File_set_view(file, ORIGIN, MPI_BYTE, filetype, "native", MPI_INFO_NULL));
+        int uses[2 * ORIGIN + WIDTH] = {0}, overlaps = 0;
+        for (int copy = 0; copy < COPIES; copy++) {
+            for (int piece = 0; piece < count; piece++)
+                overlaps += uses[ORIGIN + copy * extent + offsets[piece]]++;
+            CHECK_CLASS(MPI_File_write(file, data, count, MPI_BYTE, MPI_STATUS_IGNORE),
+                        overlaps ? MPI_ERR_IO : MPI_SUCCESS);
+        }
+        MPI_Type_free(&bytes);
+        MPI_Type_free(&filetype);
+    }
+    OK(MPI_File_close(&file));
+}
+
+static void test_failed_write_takes_no_space(void)
+{
+    enum { BYTES = 8 << 20 };
+    void *unreadable = mmap(NULL, BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_File file;
+    OK(MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL,
+                     &file));
+    OK(MPI_File_write_at_all(file, 0, data, PIECE, MPI_BYTE, MPI_STATUS_IGNORE));
+    if (rank == size - 1)
+        CHECK_CLASS(MPI_File_write_at(file, BYTES, unreadable, BYTES, MPI_BYTE, MPI_STATUS_IGNORE),
+                    MPI_ERR_BUFFER);
+    OK(MPI_File_close(&file));
+    struct stat facts;
+    CHECK(!stat(path, &facts));
+    CHECK_EQUAL(facts.st_size, PIECE);
+    CHECK(facts.st_blocks < BYTES / 2 / S_BLKSIZE);
+    OK(try_open(path, MPI_MODE_RDONLY | MPI_MODE_DELETE_ON_CLOSE));
+    munmap(unreadable, BYTES);
+}
+
 static void test_full_disk(const char *gathering)
 {
     MPI_File file;
@@ -202,6 +253,8 @@ int main(void)
     test_arguments();
     test_one_bad_argument();
     test_disorderly_views();
+    test_overlapping_copies();
+    test_failed_write_takes_no_space();
     test_full_disk("enable");
     test_full_disk("disable");
     test_short_write("enable", "native");

@@ -86,6 +86,8 @@ static void test_hints_and_sizes(void)
     MPI_Info_free(&info);
     check_hint(file, "filename", path);
     check_hint(file, "cb_buffer_size", "2000");
+    check_hint(file, "striping_unit", "1000");
+    check_hint(file, "file_perm", "0600");
     check_hint(file, "cb_nodes", "2");
     check_hint(file, "romio_cb_write", "disable");
     struct stat facts;
