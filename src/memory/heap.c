@@ -6,6 +6,7 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -17,7 +18,8 @@ enum { SMALLEST_ORDER = 4, LARGEST_ORDER = 18, SLAB_BYTES = 1 << 20, WORD_BITS =
 typedef struct {
     char *start, *blocks;
     SharedName name;
-    int order; /* blocks are 2 to this power long; 0 in a slab of one */
+    uint64_t alignment; /* as in a HeapName */
+    int order;          /* blocks are 2 to this power long; 0 in a slab of one */
     unsigned capacity, used;
     unsigned first_open_word; /* no earlier word of `taken` has a free block */
     List link;                /* in `open_slabs`, unless it is full */
@@ -112,6 +114,7 @@ static void *allocate_slab(uint64_t size, uint64_t alignment)
     Slab *slab = could_ever_fit(size) ? slab_create((size ? size : 1) + slack, 1, 0) : NULL;
     if (!slab)
         return NULL;
+    slab->alignment = slack;
     slab->blocks += -(uintptr_t)slab->start & (alignment - 1);
     return slab_take(slab);
 }
@@ -162,8 +165,9 @@ HeapName heap_name(const void *memory, uint64_t size)
     if (!slab)
         return (HeapName){0};
     uint64_t offset = (uint64_t)((const char *)memory - slab->start);
-    return size <= slab->name.length - offset ? (HeapName){slab->name, offset, slab->start}
-                                              : (HeapName){0};
+    return size <= slab->name.length - offset
+               ? (HeapName){slab->name, offset, slab->start, slab->alignment}
+               : (HeapName){0};
 }
 
 typedef struct {
@@ -190,10 +194,30 @@ static Mapping *mapping_find(const HeapName *name)
     return found ? *found : NULL;
 }
 
+/* Maps a region at an address that is aligned as its creator's is. */
+static char *attach(const HeapName *name)
+{
+    char *start = shared_attach(&name->region);
+    if (!start || !name->alignment)
+        return start;
+    uint64_t length = name->region.length, slack = name->alignment;
+    char *room = mmap(NULL, length + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) {
+        shared_detach(start, &name->region);
+        return NULL;
+    }
+    uint64_t before = ((uintptr_t)name->home - (uintptr_t)room) & (slack - 1);
+    if (mremap(start, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, room + before) == MAP_FAILED)
+        fatal("cannot align a peer's memory to %llu bytes", (unsigned long long)slack);
+    munmap(room, before);
+    munmap(room + before + length, slack - before);
+    return room + before;
+}
+
 static Mapping *mapping_create(const HeapName *name)
 {
     bool foreign = name->region.process != getpid();
-    char *start = foreign ? shared_attach(&name->region) : name->home;
+    char *start = foreign ? attach(name) : name->home;
     if (!start)
         return NULL;
     Mapping *mapping = allocate(sizeof *mapping);

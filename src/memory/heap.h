@@ -12,9 +12,10 @@ bool heap_free(void *memory);
 
 /* Plain data that lets another process find an address in this heap. */
 typedef struct {
-    SharedName region; /* its length is 0 in the name of nothing */
-    uint64_t offset;   /* within the region */
-    char *home;        /* where the region starts in its creator */
+    SharedName region;  /* its length is 0 in the name of nothing */
+    uint64_t offset;    /* within the region */
+    char *home;         /* where the region starts in its creator */
+    uint64_t alignment; /* above a page's, which mappings keep too; or 0 */
 } HeapName;
 
 /* The name of nothing unless all `size` bytes are in the heap. */

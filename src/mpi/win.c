@@ -26,6 +26,11 @@ static const struct {
                                         "MPI_Win_fence, MPI_Win_start or a lock"},
     [RMA_ALREADY_ACCESSING] = {MPI_ERR_RMA_SYNC, "an access epoch is still open; end it with "
                                                  "MPI_Win_complete or by unlocking"},
+    [RMA_UNFENCED] =
+        {MPI_ERR_RMA_SYNC,
+         "operations since the last fence are unfinished; end them with MPI_Win_fence"},
+    [RMA_NOT_PASSIVE] = {MPI_ERR_RMA_SYNC,
+                         "an operation with a request needs an epoch begun by a lock"},
     [RMA_ALREADY_EXPOSED] = {MPI_ERR_RMA_SYNC,
                              "an exposure epoch is still open; end it with MPI_Win_wait"},
     [RMA_ALREADY_LOCKED] = {MPI_ERR_RMA_SYNC, "this process has already locked the target"},

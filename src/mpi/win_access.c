@@ -251,16 +251,30 @@ int mpi_compare_and_swap(const void *origin_addr, const void *compare_addr, void
                                       buffer_of_bytes(result_addr, size), NULL));
 }
 
-static void transfer_ended(void *request)
+static int check_request_epoch(const Win *win, int rank)
 {
+    TRY(win_check_rank(win, rank));
+    return rank == MPI_PROC_NULL ? MPI_SUCCESS : win_error(window_check_passive(win->window));
+}
+
+/* A request's state is NULL, or the request itself if the target refused. */
+static void transfer_ended(void *request, bool refused)
+{
+    ((Request *)request)->state = refused ? request : NULL;
     request_end(request);
+}
+
+static int report_transfer(Request *request, MPI_Status *status)
+{
+    (void)status;
+    return win_error(request->state ? RMA_REFUSED : RMA_OK);
 }
 
 static int give_request(Win *win, Transfer *unfinished, Request **request)
 {
-    static const RequestClass transfer_class;
+    static const RequestClass transfer_class = {.report = report_transfer};
     if (unfinished) {
-        *request = request_create(&transfer_class, NULL, NULL);
+        *request = request_create(&transfer_class, &win->object, NULL);
         transfer_watch(unfinished, transfer_ended, *request);
     } else {
         /* Waiting for this request makes no progress, and may be all that a polling loop does. */
@@ -276,6 +290,7 @@ int mpi_rput(const void *origin_addr, MPI_Count origin_count, Datatype *origin_d
 {
     Aim aim = {target_rank, target_disp, target_count, target_datatype};
     Transfer *unfinished = NULL;
+    TRY(check_request_epoch(win, target_rank));
     if (!try_put(origin_addr, origin_count, origin_datatype, aim, win))
         TRY(put(origin_addr, origin_count, origin_datatype, aim, win, &unfinished));
     return give_request(win, unfinished, request);
@@ -287,6 +302,7 @@ int mpi_rget(void *origin_addr, MPI_Count origin_count, Datatype *origin_datatyp
 {
     Aim aim = {target_rank, target_disp, target_count, target_datatype};
     Transfer *unfinished = NULL;
+    TRY(check_request_epoch(win, target_rank));
     if (!try_get(origin_addr, origin_count, origin_datatype, aim, win))
         TRY(get(origin_addr, origin_count, origin_datatype, aim, win, &unfinished));
     return give_request(win, unfinished, request);
@@ -296,6 +312,7 @@ int mpi_raccumulate(const void *origin_addr, MPI_Count origin_count, Datatype *o
                     int target_rank, MPI_Aint target_disp, MPI_Count target_count,
                     Datatype *target_datatype, Op *op, Win *win, Request **request)
 {
+    TRY(check_request_epoch(win, target_rank));
     TRY(mpi_accumulate(origin_addr, origin_count, origin_datatype, target_rank, target_disp,
                        target_count, target_datatype, op, win));
     return give_request(win, NULL, request);
@@ -309,6 +326,7 @@ int mpi_rget_accumulate(const void *origin_addr, MPI_Count origin_count,
 {
     Aim aim = {target_rank, target_disp, target_count, target_datatype};
     Transfer *unfinished = NULL;
+    TRY(check_request_epoch(win, target_rank));
     TRY(get_accumulate(origin_addr, origin_count, origin_datatype, result_addr, result_count,
                        result_datatype, aim, op, win, &unfinished));
     return give_request(win, unfinished, request);

@@ -1,4 +1,6 @@
 /* Put, get and update: check the epoch and the bounds, then take the shortest path to the bytes. */
+#include <errno.h>
+
 #include "rma/bounds.h"
 #include "rma/route.h"
 
@@ -9,8 +11,7 @@ enum { COPY_MAX = 1 << 30 };
 static char packed_outgoing[UPDATE_MAX], packed_incoming[UPDATE_MAX];
 
 /* The address here, or NULL unless the bytes are mapped and may be accessed. */
-static inline char *find_mapped(const Window *window, int rank, int64_t displacement,
-                                uint64_t length)
+static inline char *find_mapped(Window *window, int rank, int64_t displacement, uint64_t length)
 {
     const Target *target = window->targets[rank];
     int64_t offset;
@@ -18,6 +19,7 @@ static inline char *find_mapped(const Window *window, int rank, int64_t displace
         UNLIKELY(__builtin_mul_overflow(displacement, target->segment.unit, &offset)) ||
         UNLIKELY(!segment_holds(&target->segment, (uint64_t)offset, length)))
         return NULL;
+    window->accessed = true;
     return target->memory + offset;
 }
 
@@ -83,7 +85,8 @@ static bool move_stretch(Window *window, const Target *target, const Access *acc
     return reached;
 }
 
-/* Does the whole access from this side. `distance` turns offsets into addresses of `peer`. */
+/* Does the whole access from this side. `distance` turns offsets into addresses of `peer`. If
+ * the kernel now forbids that, messages may repeat the access, unless it has updated something. */
 static RmaResult move_alone(Window *window, const Target *target, const Access *access, int peer,
                             uintptr_t distance)
 {
@@ -102,9 +105,27 @@ static RmaResult move_alone(Window *window, const Target *target, const Access *
     for (; stretch.offset < place.length; stretch.offset += stretch.length) {
         stretch.length = next_length(access, stretch.offset, staged ? UPDATE_MAX : COPY_MAX);
         if (!move_stretch(window, target, access, &stretch))
-            return RMA_BAD_ADDRESS;
+            return errno == EPERM && !(update && stretch.offset) ? RMA_NO_SHORTCUT
+                                                                 : RMA_BAD_ADDRESS;
     }
     return RMA_OK;
+}
+
+static RmaResult take_shortcut(Window *window, Target *target, const Access *access, Span span)
+{
+    uintptr_t distance;
+    if (is_mapped(window, target, span, &distance))
+        return move_alone(window, target, access, IN_THIS_PROCESS, distance);
+    Route route = route_choose(window, target, access);
+    if (route != ROUTE_KERNEL)
+        return route == ROUTE_DONE ? RMA_OK : RMA_NO_SHORTCUT;
+    RmaResult result =
+        move_alone(window, target, access, target->peer, (uintptr_t)target->segment.base);
+    if (result != RMA_NO_SHORTCUT)
+        return result;
+    target->is_closed = true;
+    route_prepare_messages(window, target);
+    return result;
 }
 
 static NOINLINE RmaResult access_site(Window *window, const Site *site, Access *access,
@@ -122,18 +143,13 @@ static NOINLINE RmaResult access_site(Window *window, const Site *site, Access *
     if (!bounds_check(window, target,
                       &(Stretch){.place = access->place, .length = access->place.length}, &span))
         return RMA_OUTSIDE_WINDOW;
+    window->accessed = true;
 
     /* One origin's updates apply in order, so no shortcut may overtake a message. */
     if (access->kind != ORDER_UPDATE || !target_is_busy(target)) {
-        uintptr_t distance;
-        if (is_mapped(window, target, span, &distance))
-            return move_alone(window, target, access, IN_THIS_PROCESS, distance);
-        Route route = route_choose(window, target, access);
-        if (route == ROUTE_DONE)
-            return RMA_OK;
-        if (route == ROUTE_KERNEL)
-            return move_alone(window, target, access, target->peer,
-                              (uintptr_t)target->segment.base);
+        RmaResult result = take_shortcut(window, target, access, span);
+        if (result != RMA_NO_SHORTCUT)
+            return result;
     }
     Transfer *transfer = order_access(window, target, access);
     if (unfinished)

@@ -35,5 +35,5 @@ bool bounds_check(const Window *window, Target *target, const Stretch *stretch, 
     if (window->plan.flavour != WINDOW_DYNAMIC)
         return segment_holds(&target->segment, span->start, span->length);
     return !target->desk || regions_cover(target, span->start, span->length) ||
-           pieces_are_attached(target, stretch);
+           pieces_are_attached(target, stretch) || target->is_closed;
 }

@@ -8,5 +8,6 @@ typedef struct {
 } Span;
 
 /* The base of the stretch's place is an offset in the target's window. `span` gets a range that
- * holds the stretch. What another host has attached is not known here, and passes. */
+ * holds the stretch. What a closed target or another host has attached may not be known here, and
+ * passes. */
 bool bounds_check(const Window *window, Target *target, const Stretch *stretch, Span *span);

@@ -1,7 +1,8 @@
 /* Epochs: when a rank may access which others, and how their ends make its operations visible.
  *
- * A fence that might open an epoch counts as one until another kind begins. State changes before a
- * call waits, so that other threads see the epoch as taken.
+ * A fence that might open an epoch counts as one until another kind begins, which it may only if no
+ * operation was made. State changes before a call waits, so that other threads see the epoch as
+ * taken.
  */
 #include <stdlib.h>
 
@@ -43,17 +44,38 @@ static void set_epoch(Window *window, Epoch epoch)
     window->open_to_all = epoch == EPOCH_FENCE || epoch == EPOCH_ALL_LOCKED;
 }
 
-static RmaResult begin_epoch(Window *window, Epoch epoch)
+static RmaResult check_not_accessing(const Window *window)
 {
     if (window->epoch > EPOCH_FENCE)
         return RMA_ALREADY_ACCESSING;
+    return window->epoch == EPOCH_FENCE && window->accessed ? RMA_UNFENCED : RMA_OK;
+}
+
+RmaResult window_check_idle(const Window *window)
+{
+    RMA_TRY(check_not_accessing(window));
+    return window->exposed ? RMA_ALREADY_EXPOSED : RMA_OK;
+}
+
+RmaResult window_check_passive(const Window *window)
+{
+    return window_is_passive(window) ? RMA_OK : RMA_NOT_PASSIVE;
+}
+
+static RmaResult begin_epoch(Window *window, Epoch epoch)
+{
+    RMA_TRY(check_not_accessing(window));
     set_epoch(window, epoch);
     return RMA_OK;
 }
 
 RmaResult window_fence(Window *window, bool closes_epoch, bool opens_epoch)
 {
-    RMA_TRY(window_check_idle(window));
+    if (window->epoch > EPOCH_FENCE)
+        return RMA_ALREADY_ACCESSING;
+    if (window->exposed)
+        return RMA_ALREADY_EXPOSED;
+    window->accessed = false;
     set_epoch(window, opens_epoch ? EPOCH_FENCE : EPOCH_NONE);
     RmaResult result = orders_finish(window, NULL, ORDERS_CONFIRMED);
     order_memory(window);
@@ -98,8 +120,8 @@ RmaResult window_complete(Window *window)
 {
     if (window->epoch != EPOCH_STARTED)
         return RMA_NOT_STARTED;
-    /* Only a reply would tell of an access to another host's memory that is not attached. */
-    bool may_be_refused = window->plan.flavour == WINDOW_DYNAMIC && window->segments;
+    /* Only a reply would tell of an order for memory that is not attached. */
+    bool may_be_refused = window->plan.flavour == WINDOW_DYNAMIC;
     RmaResult result =
         orders_finish(window, NULL, may_be_refused ? ORDERS_CONFIRMED : ORDERS_FOLLOWED);
     for (int index = 0; index < window->started_count; index++) {

@@ -23,7 +23,8 @@ struct Transfer {
     int events_due; /* replies, the end of `bulk`, and the issuer's letting go */
     Buffer buffer;
     uint64_t received;
-    void (*on_end)(void *context);
+    bool refused;
+    TransferEnd *on_end;
     void *context;
     Operation bulk;
 };
@@ -60,6 +61,7 @@ static Transfer *transfer_begin(Window *window, Target *target, Buffer buffer)
     transfer->events_due = 1;
     transfer->buffer = buffer;
     transfer->received = 0;
+    transfer->refused = false;
     transfer->on_end = NULL;
     if (buffer.layout)
         layout_retain(buffer.layout);
@@ -82,12 +84,12 @@ static Transfer *transfer_count_event(Transfer *transfer)
     if (transfer->buffer.layout)
         layout_release(transfer->buffer.layout);
     if (transfer->on_end)
-        transfer->on_end(transfer->context);
+        transfer->on_end(transfer->context, transfer->refused);
     free(transfer);
     return NULL;
 }
 
-void transfer_watch(Transfer *transfer, void (*on_end)(void *context), void *context)
+void transfer_watch(Transfer *transfer, TransferEnd *on_end, void *context)
 {
     transfer->on_end = on_end;
     transfer->context = context;
@@ -111,6 +113,13 @@ void order_take_reply(uint64_t ticket, const void *data, uint64_t length)
     window->replies_due--;
     transfer_count_event(transfer);
     window_wake_self(window);
+}
+
+void order_take_refusal(Window *window, uint64_t ticket)
+{
+    window->refused = true;
+    if (ticket)
+        ((Transfer *)(uintptr_t)ticket)->refused = true;
 }
 
 static void bulk_ended(Operation *bulk)
@@ -168,7 +177,7 @@ static Transfer *order_bulk(Window *window, Target *target, const Access *access
     Transfer *transfer = transfer_begin(window, target, put ? access->outgoing : access->incoming);
     Operation *bulk = &transfer->bulk;
     Tag tag = bulk_tag(window, kind);
-    Order order = {.ticket = put ? transfer_expect(transfer) : 0,
+    Order order = {.ticket = put ? transfer_expect(transfer) : (uintptr_t)transfer,
                    .is_shaped = send_shape(window, target, access->place.layout),
                    .offset = access->place.length};
     if (!put)
@@ -230,6 +239,14 @@ void order_await_answers(const Window *window, const int *answers_due)
     CORE_WAIT_UNTIL(window->plan.endpoint, !*answers_due);
 }
 
+static void ask_to_confirm(Window *window, Target *target, Confirmation confirmation)
+{
+    Transfer *transfer = transfer_begin(window, target, (Buffer){0});
+    Order order = {.ticket = transfer_expect(transfer)};
+    send_bare(window, target->peer, ORDER_CONFIRM, confirmation, &order);
+    transfer_count_event(transfer);
+}
+
 static void close_orders(Window *window, Target *target, Finish finish)
 {
     if (!target->unconfirmed || finish == ORDERS_SENT)
@@ -239,10 +256,7 @@ static void close_orders(Window *window, Target *target, Finish finish)
         review(window, target);
         return;
     }
-    Transfer *transfer = transfer_begin(window, target, (Buffer){0});
-    Order order = {.ticket = transfer_expect(transfer)};
-    send_bare(window, target->peer, ORDER_CONFIRM, 0, &order);
-    transfer_count_event(transfer);
+    ask_to_confirm(window, target, CONFIRM_ONLY);
 }
 
 static bool have_ended(const Window *window, const Target *target, uint64_t begun)
@@ -266,14 +280,21 @@ static void nudge_busy_targets(Window *window)
 static void wait_for_transfers(Window *window, const Target *target)
 {
     uint64_t begun = window->transfers_begun;
-    bool nudged = false;
+    int64_t silence = SILENCE_TO_NUDGE;
     for (Waiter waiter = {0}; !have_ended(window, target, begun);) {
-        if (waiter.since && !nudged && clock_now() - waiter.since > SILENCE_TO_NUDGE) {
+        if (waiter.since && clock_now() - waiter.since > silence) {
             nudge_busy_targets(window);
-            nudged = true;
+            silence *= 2;
         }
         core_wait_step(window->plan.endpoint, &waiter);
     }
+}
+
+void orders_summon(Window *window, Target *target)
+{
+    ask_to_confirm(window, target, CONFIRM_AND_KEEP_SERVING);
+    wait_for_transfers(window, target);
+    target->was_summoned = true;
 }
 
 RmaResult orders_finish(Window *window, Target *target, Finish finish)

@@ -35,6 +35,9 @@ typedef enum {
 
 _Static_assert(ORDER_KINDS == 16, "kinds fill the low bits of a context");
 
+/* The arguments of ORDER_CONFIRM. */
+typedef enum { CONFIRM_ONLY, CONFIRM_AND_KEEP_SERVING } Confirmation;
+
 /* The payload is this, then any data. */
 typedef struct {
     uint64_t ticket;
@@ -114,6 +117,9 @@ typedef enum {
 /* Waits for the orders sent so far to one target, or to all if that is NULL. */
 RmaResult orders_finish(Window *window, Target *target, Finish finish);
 
+/* Has a neighbour serve orders from now on, even while it computes. */
+void orders_summon(Window *window, Target *target);
+
 void orders_mark_unconfirmed(Window *window, Target *target);
 
 /* Reports a refusal, once. */
@@ -125,6 +131,9 @@ static inline bool target_is_busy(const Target *target)
 }
 
 void order_take_reply(uint64_t ticket, const void *data, uint64_t length);
+
+/* It comes before the reply or the bulk data, if the order had a ticket. */
+void order_take_refusal(Window *window, uint64_t ticket);
 
 /* Errands, in errand.c. */
 
@@ -148,4 +157,5 @@ void errand_take_reply(Window *window, const void *data, uint64_t length);
 void serve_add_window(Window *window);
 void serve_remove_window(Window *window);
 void serve_unattended(Window *window); /* from now on, even while this rank computes */
+void serve_on_demand(Window *window);  /* the same, once a neighbour has summoned it */
 void serve_answer(const Window *window, int peer, uint64_t ticket);

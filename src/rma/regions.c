@@ -127,27 +127,32 @@ static bool is_unchanged(Directory *directory, uint64_t version)
     return atomic_load_explicit(&directory->version, memory_order_relaxed) == version;
 }
 
-static void follow_table(RegionView *view, const HeapName *name)
+static bool follow_table(RegionView *view, const HeapName *name)
 {
     if (!memcmp(name, &view->table_name, sizeof *name))
-        return;
+        return true;
     const Region *table = (const Region *)heap_map(name);
     if (!table)
-        fatal("cannot map the list of memory that process %d has attached to a window",
-              name->region.process);
+        return false;
     heap_unmap(&view->table_name);
     view->table = table;
     view->table_name = *name;
+    return true;
 }
 
 /* Finds the last region that starts at or before the address. False if the owner interfered. */
-static bool try_look_up(RegionView *view, Directory *directory, uint64_t version, uint64_t address)
+static bool try_look_up(Target *target, uint64_t version, uint64_t address)
 {
+    RegionView *view = target->view;
+    Directory *directory = &target->desk->directory;
     HeapName name = directory->table;
     uint64_t count = directory->count;
     if (version % 2 || !is_unchanged(directory, version))
         return false;
-    follow_table(view, &name);
+    if (!follow_table(view, &name)) {
+        target->is_closed = true;
+        count = 0;
+    }
     uint64_t through = count_up_to(view->table, count, address);
     Region found = through ? view->table[through - 1] : (Region){0};
     if (!is_unchanged(directory, version))
@@ -168,7 +173,7 @@ static const Region *look_up(Target *target, uint64_t address)
         /* Pairs with the release in end_change. */
         uint64_t version = atomic_load_explicit(&directory->version, memory_order_acquire);
         if ((version == view->version && region_has(&view->latest, address)) ||
-            try_look_up(view, directory, version, address))
+            try_look_up(target, version, address))
             return region_has(&view->latest, address) ? &view->latest : NULL;
     }
 }

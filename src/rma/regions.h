@@ -30,7 +30,8 @@ typedef struct RegionView RegionView;
 
 void region_view_free(RegionView *view); /* may be NULL */
 
-/* Whether a neighbour, or this rank itself, has attached every byte of the range. */
+/* Whether a neighbour, or this rank itself, has attached every byte of the range. If its table
+ * cannot be mapped, the answer is no, and the target counts as closed. */
 bool regions_cover(Target *target, uint64_t address, uint64_t length);
 
 /* Where the range is mapped here, if it lies in one shareable region; otherwise NULL. The mapping

@@ -21,6 +21,8 @@ typedef enum {
     RMA_BAD_ADDRESS, /* the kernel could not reach the bytes on one side */
     RMA_NO_EPOCH,
     RMA_ALREADY_ACCESSING,
+    RMA_UNFENCED,
+    RMA_NOT_PASSIVE,
     RMA_ALREADY_EXPOSED,
     RMA_ALREADY_LOCKED,
     RMA_NOT_STARTED,
@@ -31,6 +33,7 @@ typedef enum {
     RMA_NOT_ATTACHED,
     RMA_NO_MEMORY,
     RMA_CANNOT_SHARE,
+    RMA_NO_SHORTCUT, /* never leaves this folder */
     RMA_RESULT_COUNT
 } RmaResult;
 
@@ -63,6 +66,9 @@ RmaResult window_create(const WindowPlan *plan, Window **window);
 
 /* Fails if this rank has an epoch open. */
 RmaResult window_check_idle(const Window *window);
+
+/* Fails unless this rank holds a lock. */
+RmaResult window_check_passive(const Window *window);
 
 /* Collective, on an idle window. It frees the window even if it has a late failure to report. */
 RmaResult window_free(Window *window);
@@ -118,8 +124,10 @@ RmaResult window_get(Window *window, const Site *site, Buffer to, Transfer **unf
 RmaResult window_update(Window *window, const Site *site, Update update, Buffer operand, Buffer old,
                         Transfer **unfinished);
 
-/* `on_end` is a callback of the core. */
-void transfer_watch(Transfer *transfer, void (*on_end)(void *context), void *context);
+/* A callback of the core. `refused` means that the target had not attached the bytes. */
+typedef void TransferEnd(void *context, bool refused);
+
+void transfer_watch(Transfer *transfer, TransferEnd *on_end, void *context);
 
 /* For calls that a program may repeat until another rank acts. It is cheap, but now and then makes
  * progress and shares a crowded core. */

@@ -111,11 +111,21 @@ static bool stays_engaged(Engagement *engagement)
     return engagement->is_open;
 }
 
+void route_prepare_messages(Window *window, Target *target)
+{
+    if (!target->was_summoned && window_is_passive(window))
+        orders_summon(window, target);
+}
+
 Route route_choose(Window *window, Target *target, const Access *access)
 {
     static const Access empty = {.kind = ORDER_CONFIRM};
-    if (!target->desk || !core_can_access(window->plan.endpoint, target->peer))
+    if (!target->desk)
         return ROUTE_MESSAGES;
+    if (target->is_closed || !core_can_access(window->plan.endpoint, target->peer)) {
+        route_prepare_messages(window, target);
+        return ROUTE_MESSAGES;
+    }
     uint64_t length = access->place.length, pieces = count_pieces(access->place);
     bool small = length <= ORDER_DATA_MAX;
     bool scattered = pieces > 1 && length / pieces < SCATTERED_BELOW;

@@ -10,3 +10,6 @@ typedef enum {
 } Route;
 
 Route route_choose(Window *window, Target *target, const Access *access);
+
+/* For a neighbour that only messages can reach. */
+void route_prepare_messages(Window *window, Target *target);

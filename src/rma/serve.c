@@ -57,6 +57,13 @@ void serve_unattended(Window *window)
     window->serving = true;
 }
 
+void serve_on_demand(Window *window)
+{
+    /* The helper is started by its first duty, and from then on a nudge wakes it. */
+    core_serve(window->plan.endpoint, 1);
+    core_serve(window->plan.endpoint, -1);
+}
+
 /* Finds the stretch that an order is about. If that is outside the window, it tells the origin, and
  * gives an empty one. */
 static Stretch locate(Window *window, int peer, uint64_t start, const Order *order, uint64_t offset,
@@ -67,7 +74,7 @@ static Stretch locate(Window *window, int peer, uint64_t start, const Order *ord
     Stretch stretch = {
         {(void *)(uintptr_t)start, shape, offset + length}, offset, length, IN_THIS_PROCESS, NULL};
     if (!bounds_check(window, self, &stretch, &(Span){0})) {
-        respond(window, peer, ORDER_REFUSAL, 0);
+        respond(window, peer, ORDER_REFUSAL, order->is_errand ? 0 : order->ticket);
         return (Stretch){0};
     }
     stretch.place = buffer_moved(stretch.place, (uintptr_t)self->memory);
@@ -129,7 +136,8 @@ static void serve_bulk(Window *window, int peer, Tag header, const Order *order)
     if (buffer.layout)
         layout_retain(buffer.layout);
     Bulk *bulk = allocate(sizeof *bulk);
-    *bulk = (Bulk){.window = window, .peer = peer, .ticket = order->ticket, .shape = buffer.layout};
+    uint64_t ticket = kind == ORDER_BULK_PUT ? order->ticket : 0; /* a get's data is its reply */
+    *bulk = (Bulk){.window = window, .peer = peer, .ticket = ticket, .shape = buffer.layout};
     window->bulks_served++;
     Tag tag = bulk_tag(window, kind);
     if (kind == ORDER_BULK_PUT)
@@ -148,9 +156,10 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
 {
     switch (kind) {
     case ORDER_CONFIRM:
-        /* An empty errand announces orders that cannot be taken back if this rank then leaves. */
+        /* An empty errand, like a summons, announces orders that cannot be taken back if this rank
+         * then leaves. */
         reply_to(window, peer, order, (Buffer){0}, 0, 0);
-        if (order->is_errand)
+        if (order->is_errand || argument == CONFIRM_AND_KEEP_SERVING)
             serve_unattended(window);
         return;
     case ORDER_LOCK:
@@ -222,7 +231,7 @@ static void handle(void *endpoint, int peer, Tag header, const void *payload, si
     if (kind == ORDER_ERRAND_REPLY)
         errand_take_reply(window, payload, size);
     else if (kind == ORDER_REFUSAL)
-        window->refused = true;
+        order_take_refusal(window, header.low);
     else
         serve_order(window, peer, header, payload, size);
 }

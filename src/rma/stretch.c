@@ -1,6 +1,8 @@
 /* Copies between a stretch and packed bytes. */
 #include "rma/stretch.h"
 
+#include <errno.h>
+
 #include "layout/layout.h"
 
 enum { PIECES_A_CALL = 256 };
@@ -16,8 +18,11 @@ static bool copy_by_kernel(const Stretch *stretch, char *packed, bool write)
         here.iov_len += piece.length;
         if (count < PIECES_A_CALL && cursor.offset < cursor.end)
             continue;
-        if (!core_access(stretch->endpoint, stretch->peer, write, &here, 1, there, count))
+        if (!core_access(stretch->endpoint, stretch->peer, write, &here, 1, there, count)) {
+            if (write && here.iov_base != packed)
+                errno = EFAULT;
             return false;
+        }
         here = (struct iovec){(char *)here.iov_base + here.iov_len, 0};
         count = 0;
     }

@@ -26,6 +26,7 @@ static inline char *stretch_address(const Stretch *stretch)
     return buffer_moved(stretch->place, stretch->offset).base;
 }
 
-/* False means a bad address in the other process. */
+/* False means a bad address in the other process, or with errno at EPERM that the kernel forbade
+ * the copy and nothing was written. */
 bool stretch_read(const Stretch *stretch, void *packed);
 bool stretch_write(const Stretch *stretch, const void *packed);

@@ -11,10 +11,10 @@
 typedef struct {
     uint64_t size;
     int64_t unit;
-    uint64_t alignment; /* of its segment within a shared window */
-    HeapName board;     /* from the first of each set of neighbours */
+    uint64_t alignment; /* that it wants of a shared window */
+    bool padded;
+    HeapName board; /* from the first of each set of neighbours */
     bool can_use_atomics;
-    bool reaches_next; /* rank, with the kernel's copies */
 } Greeting;
 
 static bool is_neighbour(const WindowPlan *plan, int rank)
@@ -60,11 +60,10 @@ static Greeting *exchange_greetings(Window *window)
     Greeting *all = allocate_zeroed(plan->members.size, sizeof *all), *mine = &all[plan->rank];
     mine->size = plan->segment.size;
     mine->unit = plan->segment.unit;
-    mine->alignment = plan->padded ? (uint64_t)getpagesize() : 1;
+    mine->alignment =
+        plan->padded ? larger(plan->alignment, (uint64_t)getpagesize()) : plan->alignment;
+    mine->padded = plan->padded;
     mine->can_use_atomics = guard_can_open();
-    int next = (plan->rank + 1) % plan->members.size;
-    mine->reaches_next =
-        next == plan->rank || core_can_access(plan->endpoint, window_peer(window, next));
     if (window->neighbours[0] == plan->rank) {
         uint64_t size = window->neighbour_count * sizeof(Desk);
         window->allocated_board = heap_allocate_zeroed(size, _Alignof(Desk));
@@ -79,19 +78,19 @@ static Greeting *exchange_greetings(Window *window)
 static RmaResult share_memory(Window *window, const Greeting *greetings, HeapName *name)
 {
     WindowPlan *plan = &window->plan;
-    uint64_t total = 0, offset = 0;
+    uint64_t total = 0, offset = 0, alignment = 1;
     for (int rank = 0; rank < plan->members.size; rank++) {
-        uint64_t start = ROUND_UP(total, greetings[rank].alignment);
+        const Greeting *greeting = &greetings[rank];
+        uint64_t start = greeting->padded ? ROUND_UP(total, greeting->alignment) : total;
         if (rank == plan->rank)
             offset = start;
-        total = start + greetings[rank].size;
-        if (total > INT64_MAX)
+        alignment = larger(alignment, greeting->alignment);
+        total = start + greeting->size;
+        if (start > INT64_MAX || total > INT64_MAX)
             return RMA_NO_MEMORY;
     }
     if (plan->rank == 0) {
-        uint64_t least = greetings[0].alignment;
-        window->allocated_memory =
-            heap_allocate_zeroed(total, plan->alignment > least ? plan->alignment : least);
+        window->allocated_memory = heap_allocate_zeroed(total, alignment);
         *name = heap_name(window->allocated_memory, total);
     }
     coll_bcast(plan->team, buffer_of_bytes(name, sizeof *name), 0);
@@ -146,16 +145,15 @@ static void keep_segments(Window *window, const Greeting *greetings)
         window->segments[rank] = (Segment){NULL, greetings[rank].size, greetings[rank].unit};
 }
 
-/* Whether some origin could not help itself to this rank's memory in a passive epoch. */
-static bool needs_serving(const Window *window, const Greeting *greetings)
+/* Ranks on other hosts cannot help themselves to this rank's memory in a passive epoch. */
+static void offer_service(Window *window)
 {
-    const WindowPlan *plan = &window->plan;
-    if (plan->no_locks)
-        return false;
-    bool all_reach = true;
-    for (int rank = 0; rank < plan->members.size; rank++)
-        all_reach &= greetings[rank].reaches_next;
-    return !is_on_one_host(window) || (!all_reach && !heap_name_is_set(&window->desk->name));
+    if (window->plan.no_locks || window->plan.members.size == 1)
+        return;
+    if (is_on_one_host(window))
+        serve_on_demand(window);
+    else
+        serve_unattended(window);
 }
 
 static void target_destroy(Target *target)
@@ -186,7 +184,7 @@ static void window_destroy(Window *window)
     free(window);
 }
 
-RmaResult window_create(const WindowPlan *plan, Window **made)
+static RmaResult try_create(const WindowPlan *plan, Window **made)
 {
     Window *window = allocate_zeroed(1, sizeof *window);
     window->plan = *plan;
@@ -204,8 +202,8 @@ RmaResult window_create(const WindowPlan *plan, Window **made)
         result = take_seat(window, greetings, &name);
     if (!is_on_one_host(window))
         keep_segments(window, greetings);
-    if (!result && needs_serving(window, greetings))
-        serve_unattended(window);
+    if (!result)
+        offer_service(window);
     free(greetings);
 
     /* This also keeps every rank from reading a desk before it is filled in. */
@@ -218,11 +216,15 @@ RmaResult window_create(const WindowPlan *plan, Window **made)
     return (RmaResult)result;
 }
 
-RmaResult window_check_idle(const Window *window)
+RmaResult window_create(const WindowPlan *plan, Window **made)
 {
-    if (window->epoch > EPOCH_FENCE)
-        return RMA_ALREADY_ACCESSING;
-    return window->exposed ? RMA_ALREADY_EXPOSED : RMA_OK;
+    RmaResult result = try_create(plan, made);
+    if (result != RMA_CANNOT_SHARE || plan->flavour == WINDOW_SHARED)
+        return result;
+    /* Some rank could not map its host's board, so all go without neighbours. */
+    WindowPlan apart = *plan;
+    apart.island_size = 1;
+    return try_create(&apart, made);
 }
 
 RmaResult window_free(Window *window)

@@ -56,9 +56,11 @@ struct Target {
     Desk *desk; /* NULL unless the rank is a neighbour */
     int seat;   /* of the desk on the board */
     int peer;
-    bool open;        /* by an epoch that names this rank */
-    bool unconfirmed; /* it may not yet have served every order sent */
-    bool has_missed;  /* an errand, which it may not yet have read */
+    bool open;         /* by an epoch that names this rank */
+    bool unconfirmed;  /* it may not yet have served every order sent */
+    bool has_missed;   /* an errand, which it may not yet have read */
+    bool is_closed;    /* a neighbour that has refused a shortcut, and now gets messages instead */
+    bool was_summoned; /* so it serves orders even while it computes */
     Hold hold;
     int posts;       /* received, less those that epochs have used */
     List transfers;  /* oldest first */
@@ -80,8 +82,9 @@ struct Window {
     Target **targets; /* by rank; NULL where none is made yet */
     Epoch epoch;      /* of access */
     bool open_to_all;
-    bool stored;  /* in a target's memory, since the last fence instruction */
-    bool refused; /* by a target, and not yet reported */
+    bool accessed; /* by any operation, since the last fence */
+    bool stored;   /* in a target's memory, since the last fence instruction */
+    bool refused;  /* by a target, and not yet reported */
     unsigned polls;
     Desk *desk; /* this rank's */
     List busy_targets;
@@ -124,6 +127,11 @@ static inline Target *window_target(Window *window, int rank)
 static inline int window_peer(const Window *window, int rank)
 {
     return peer_map_at(&window->plan.members, rank);
+}
+
+static inline bool window_is_passive(const Window *window)
+{
+    return window->epoch == EPOCH_LOCKS || window->epoch == EPOCH_ALL_LOCKED;
 }
 
 /* For callbacks, which may run on another thread than the one that waits for their work. */

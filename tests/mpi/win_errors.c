@@ -40,6 +40,12 @@ static void test_bounds(TestWindow *window)
     REFUSED(verdict(window, to, MPI_Put(ones, 1, MPI_INT, to, INT64_MAX, 1, MPI_INT, win)), range);
     REFUSED(verdict(window, to, MPI_Put(ones, 1, MPI_INT, to, -1, 1, MPI_INT, win)),
             window_is_dynamic(window) ? range : MPI_ERR_DISP);
+    for (int count = 2; count <= COUNT; count *= 100) {
+        MPI_Request request;
+        int code = MPI_Rget(result, count, MPI_INT, to, last, count, MPI_INT, win, &request);
+        REFUSED(code ? code : MPI_Wait(&request, MPI_STATUS_IGNORE), range);
+        REFUSED(verdict(window, to, code), range);
+    }
     REFUSED(verdict(window, to, MPI_Put(ones, 1, MPI_INT, to, last, 1, MPI_INT, win)), MPI_SUCCESS);
     MPI_Win_unlock_all(win);
     MPI_Win_fence(0, win);
@@ -84,6 +90,15 @@ static void test_epochs(TestWindow *window)
         REFUSED(MPI_Put(ones, 1, MPI_INT, other, at(window, other, 0), 1, MPI_INT, win), sync);
     REFUSED(MPI_Win_complete(win), MPI_SUCCESS);
     REFUSED(MPI_Win_wait(win), MPI_SUCCESS);
+
+    MPI_Request request;
+    MPI_Win_fence(0, win);
+    REFUSED(MPI_Rput(ones, 1, MPI_INT, me, at(window, me, 0), 1, MPI_INT, win, &request), sync);
+    MPI_Get(&flag, 1, MPI_INT, other, at(window, other, 0), 1, MPI_INT, win);
+    REFUSED(MPI_Win_lock(MPI_LOCK_SHARED, me, 0, win), sync);
+    REFUSED(MPI_Win_lock_all(0, win), sync);
+    REFUSED(MPI_Win_start(self, 0, win), sync);
+    REFUSED(MPI_Win_free(&win), sync);
 
     MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
     REFUSED(MPI_Put(ones, 1, MPI_INT, me, at(window, me, 0), 1, MPI_INT, win), sync);

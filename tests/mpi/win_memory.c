@@ -1,5 +1,7 @@
 /* The memory that MPI allocates, and what a window tells about itself. */
 /* ranks: 1 4 */
+#include <stdbool.h>
+
 #include "support/errors.h"
 #include "support/window.h"
 
@@ -69,6 +71,28 @@ static void test_shared(const char *noncontiguous)
     MPI_Info_free(&info);
 }
 
+/* Every rank sees the alignment that only the last asked for. */
+static void test_shared_alignment(bool noncontiguous)
+{
+    enum { ALIGNMENT = 1 << 22 };
+    char *memory;
+    MPI_Aint bytes;
+    int unit;
+    MPI_Win win;
+    MPI_Info info = hint("alloc_shared_noncontig", noncontiguous ? "true" : "false");
+    if (rank == size - 1)
+        MPI_Info_set(info, "mpi_minimum_memory_alignment", "4194304");
+    MPI_Win_allocate_shared(1, 1, info, MPI_COMM_WORLD, &memory, &win);
+    *memory = (char)(1 + rank);
+    MPI_Win_fence(0, win);
+    int aligned = noncontiguous ? size - 1 : 0;
+    MPI_Win_shared_query(win, aligned, &bytes, &unit, &memory);
+    CHECK_EQUAL((uintptr_t)memory % ALIGNMENT, 0);
+    CHECK_EQUAL(*memory, 1 + aligned);
+    MPI_Win_free(&win);
+    MPI_Info_free(&info);
+}
+
 static void *attribute(MPI_Win win, int keyval)
 {
     void *value;
@@ -125,6 +149,7 @@ static void test_many_windows(void)
     for (int index = 0; index < WINDOWS; index++) {
         MPI_Win_fence(0, windows[index]);
         MPI_Put(&index, 1, MPI_INT, (rank + 1) % size, 0, 1, MPI_INT, windows[index]);
+        MPI_Win_fence(0, windows[index]);
         MPI_Win_free(&windows[index]);
         CHECK_EQUAL(cells[index], index);
     }
@@ -138,6 +163,8 @@ int main(int argc, char **argv)
     test_alloc_mem();
     test_shared("false");
     test_shared("true");
+    test_shared_alignment(false);
+    test_shared_alignment(true);
     for_each_window(3, test_description);
     test_query(ALLOCATED, 0, 1);
     test_query(CREATED_SHAREABLE, 0, 1);
