@@ -67,6 +67,13 @@ static const char *replacement_for(const char *name)
     return NULL;
 }
 
+/* For a name that has no replacement. The bindings count, since a program may name only those. */
+static bool belongs_to_open_mpi(const char *name)
+{
+    return after(name, "libmpi.so.") || after(name, "libmpi_mpifh") ||
+           after(name, "libmpi_usempi") || after(name, "libmpi_cxx.");
+}
+
 static char *own_file(const char *name)
 {
     for (char *next = name_in_answer; (*next++ = *name++);)
@@ -149,7 +156,7 @@ EXPORT char *la_objsearch(const char *path, uintptr_t *cookie, unsigned flag)
             name = letter + 1;
     const char *replacement = replacement_for(name);
     if (!replacement)
-        return after(name, "libmpi.so.") ? refuse(requester, name) : (char *)path;
+        return belongs_to_open_mpi(name) ? refuse(requester, name) : (char *)path;
     bool is_cxx = after(name, "libmpicxx.") || after(name, "libmpichcxx.");
     return is_cxx && cxx_bindings_are_used(requester) ? (char *)path : own_file(replacement);
 }

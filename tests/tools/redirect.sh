@@ -45,6 +45,11 @@ fails 126 "module.so $why" mpiexec -n 2 python3 -c 'import ctypes; ctypes.CDLL("
 fails 126 "module.so $why" mpiexec -n 2 -genv LD_PRELOAD "$scratch/module.so" \
     -genv ASAN_OPTIONS verify_asan_link_order=0 true
 gives 'Anothe' mpiexec --no-redirect ./open
+for name in libmpi_{mpifh,usempif08,cxx}.so.40; do
+    cc -shared -fPIC -Wl,-soname,"$name" -o bindings.so other.c
+    cc -o open program.c ./bindings.so
+    fails 126 "open is linked to Open MPI \($name\)" mpiexec -n 2 ./open
+done
 
 # The user's own auditor stays, and nesting adds no second one.
 echo 'unsigned la_version(unsigned version) { return version; }' | cc -shared -fPIC -o own.so -xc -
