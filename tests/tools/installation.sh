@@ -38,6 +38,15 @@ gives "-I\"$headers\"" mpicxx --showme:compile
 eval "$(mpicc -show -o shown "$sources/examples/solver.c" -lm)"
 ./shown 20 | grep -q ': right$' || fail 'what -show prints does not build a program'
 mpicc -v 2> /dev/null || fail 'mpicc -v failed'
+gives 'trace mpi' mpicc -profile=trace --showme:libs
+fails 2 'cannot show "nothing"' mpicc --showme:nothing
+fails 2 'is this wrapper itself' env -u DUNLIN_CC MPICH_CC=mpicc mpicc -c a.c
+
+# Another MPI in a folder that the user names, as Debian's is in /usr/lib, does not take Dunlin's place.
+mkdir other && echo '#error another MPI' > other/mpi.h
+cc -shared -o other/libmpi.so -xc /dev/null && cp other/libmpi.so other/libmpi.so.12
+mpicc -Iother -Lother -Wl,-rpath,"$scratch/other" -o beside "$sources/examples/solver.c" -lm
+./beside 20 | grep -q ': right$' || fail 'another MPI was linked'
 
 printf 'cmake_minimum_required(VERSION 3.20)\nproject(user C)\nfind_package(MPI REQUIRED)\n' > CMakeLists.txt
 CC=${DUNLIN_CC:-cc} cmake -B found -DMPI_C_COMPILER="$prefix/bin/mpicc" > output 2>&1 || fail "$(< output)"
