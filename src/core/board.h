@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/compiler.h"
@@ -18,6 +19,7 @@ typedef struct {
 } Advert;
 
 typedef struct {
+    bool crowded;           /* fixed before any peer knows of the endpoint */
     atomic_bool throttling; /* it holds too much unreceived data, and wants envelopes only */
     _Alignas(CACHE_PAIR) atomic_uint nudges; /* its helper sleeps on this */
     atomic_int waiters;                      /* its threads that yield or sleep in the library */

@@ -39,6 +39,10 @@ uint64_t core_peer_id(const Endpoint *endpoint, int peer);
 uint64_t core_peer_host(const Endpoint *endpoint, int peer);
 bool core_peer_is_local(const Endpoint *endpoint, int peer);
 
+/* Whether a local peer found that ranks outnumber its cores. Every endpoint gets the same answer.
+ */
+bool core_peer_is_crowded(Endpoint *endpoint, int peer);
+
 /* Matched messages. A message matches where `mask` has ones, and from `source` if that is named. */
 
 enum { ANY_PEER = DUNLIN_ANY_PEER };

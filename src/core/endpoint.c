@@ -33,6 +33,7 @@ Endpoint *core_open(void)
         fatal("cannot create shared memory with memfd_create: %m%s",
               errno == EFBIG ? "; raise ulimit -f to 2048 or more" : "");
     endpoint->board = (Board *)endpoint->link.segment->board;
+    endpoint->board->crowded = job->crowded;
     shm_allow_access(job->launcher);
     if (job->size > 1) {
         peers_publish_self(endpoint);

@@ -236,6 +236,12 @@ bool core_peer_is_local(const Endpoint *endpoint, int index)
     return core_peer_host(endpoint, index) == core_peer_host(endpoint, endpoint->self);
 }
 
+bool core_peer_is_crowded(Endpoint *endpoint, int index)
+{
+    return index == endpoint->self ? endpoint->crowded
+                                   : peer_board(peer_connect(endpoint, index))->crowded;
+}
+
 bool core_can_access(Endpoint *endpoint, int index)
 {
     return core_peer_is_local(endpoint, index) &&

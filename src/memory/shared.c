@@ -56,18 +56,23 @@ static void *map(int descriptor, const SharedName *name)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-void *shared_create(uint64_t length, SharedName *name)
+static uint64_t file_limit(void)
 {
     struct rlimit file_size;
     getrlimit(RLIMIT_FSIZE, &file_size);
     uint64_t page = (uint64_t)getpagesize();
-    uint64_t limit = smaller(file_size.rlim_cur, POSITION_MASK) / page * page;
+    return smaller(file_size.rlim_cur, POSITION_MASK) / page * page;
+}
+
+void *shared_create(uint64_t length, SharedName *name)
+{
+    uint64_t limit = file_limit();
     length = larger(length, 1);
     if (length > limit) {
         errno = EFBIG;
         return NULL;
     }
-    length = ROUND_UP(length, page);
+    length = ROUND_UP(length, (uint64_t)getpagesize());
     if ((file < 0 || (uint64_t)position_of(next_offset) > limit - length) && !start_file())
         return NULL;
     *name = (SharedName){getpid(), file, next_offset, length};
@@ -86,6 +91,23 @@ void shared_destroy(void *memory, const SharedName *name)
               (off_t)name->length);
     regions_alive[name->file]--;
     close_if_finished(name->file);
+}
+
+void *shared_create_apart(uint64_t length, SharedName *name)
+{
+    int own_file = length <= file_limit() ? memfd_create("dunlin-apart", MFD_CLOEXEC) : -1;
+    if (own_file < 0)
+        return NULL;
+    *name = (SharedName){getpid(), own_file, 0, length};
+    void *memory = ftruncate(own_file, (off_t)length) ? NULL : map(own_file, name);
+    if (!memory)
+        close(own_file);
+    return memory;
+}
+
+void shared_withdraw(const SharedName *name)
+{
+    close(name->file);
 }
 
 void *shared_attach(const SharedName *name)

@@ -18,6 +18,11 @@ void *shared_create(uint64_t length, SharedName *name);
 /* Gives the pages back. Mappings that others still hold stay valid, but read as zeros. */
 void shared_destroy(void *memory, const SharedName *name);
 
+/* A region with no owner, or NULL. The creator withdraws its name once the others have attached.
+ * All then just detach, and the pages go with the last to do so or to exit. */
+void *shared_create_apart(uint64_t length, SharedName *name);
+void shared_withdraw(const SharedName *name);
+
 /* Returns NULL with errno set if the creator is gone or out of reach. */
 void *shared_attach(const SharedName *name);
 void shared_detach(void *memory, const SharedName *name);
