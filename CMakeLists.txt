@@ -9,6 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/flags.cmake)
 include(cmake/libraries.cmake)
+include(cmake/fortran.cmake)
 include(cmake/tools.cmake)
 include(cmake/package.cmake)
 include(cmake/tests.cmake)

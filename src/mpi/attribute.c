@@ -28,24 +28,42 @@ typedef struct {
     int keyval;
     Kind suits;
     bool freed; /* by the program */
+    bool owns_state;
     uint64_t references;
     CopyCallback copy;
     DeleteCallback erase;
     void *state;
 } Key;
 
+typedef struct {
+    void *word;
+    bool is_integer; /* then C is given the word's address */
+} Value;
+
 struct Attribute {
     Attribute *next;
     int keyval;
     bool deleting; /* its delete callback is running */
     Key *key;      /* retained; NULL if predefined */
-    void *value;
+    Value value;
 };
 
 /* Keyvals start clear of every ABI's predefined ones. No slot before `first_free` is free. */
 enum { FIRST_KEYVAL = 1 << 16 };
 static Key **keys;
 static int key_slots, first_free;
+
+_Thread_local void *attribute_integer;
+
+static Value value_given(void *given)
+{
+    return given == &attribute_integer ? (Value){attribute_integer, true} : (Value){given, false};
+}
+
+static void *pointer_of(Attribute *attribute)
+{
+    return attribute->value.is_integer ? &attribute->value.word : attribute->value.word;
+}
 
 /* Keys */
 
@@ -60,7 +78,7 @@ static int create_key(Kind suits, CopyCallback copy, DeleteCallback erase, int *
     }
     *keyval = FIRST_KEYVAL + first_free;
     Key *key = keys[first_free] = allocate(sizeof *key);
-    *key = (Key){*keyval, suits, false, 1, copy, erase, state};
+    *key = (Key){*keyval, suits, false, false, 1, copy, erase, state};
     return MPI_SUCCESS;
 }
 
@@ -71,7 +89,14 @@ static void release_key(Key *key)
     int slot = key->keyval - FIRST_KEYVAL;
     keys[slot] = NULL;
     first_free = slot < first_free ? slot : first_free;
+    if (key->owns_state)
+        free(key->state);
     free(key);
+}
+
+void attribute_key_owns_state(int keyval)
+{
+    keys[keyval - FIRST_KEYVAL]->owns_state = true;
 }
 
 static bool is_predefined(Kind kind, int keyval)
@@ -126,24 +151,24 @@ static int free_key(Kind kind, int *keyval)
 
 /* Callbacks. A window is never duplicated. */
 
-static int call_copy(const Object *object, const Attribute *attribute, void **copy, int *keep)
+static int call_copy(const Object *object, const Key *key, void *value, void **copy, int *keep)
 {
-    const Key *key = attribute->key;
-    *copy = attribute->value;
+    *copy = value;
     *keep = key->copy.comm == MPI_DUP_FN;
     if (*keep || !key->copy.comm)
         return MPI_SUCCESS;
     if (object->kind == KIND_COMM)
-        return key->copy.comm(HANDLE_OF(MPI_Comm, object->handle), key->keyval, key->state,
-                              attribute->value, copy, keep);
+        return key->copy.comm(HANDLE_OF(MPI_Comm, object->handle), key->keyval, key->state, value,
+                              copy, keep);
     return key->copy.datatype(HANDLE_OF(MPI_Datatype, object->handle), key->keyval, key->state,
-                              attribute->value, copy, keep);
+                              value, copy, keep);
 }
 
-static int call_delete(const Object *object, const Attribute *attribute)
+static int call_delete(const Object *object, Attribute *attribute)
 {
     const Key *key = attribute->key;
-    void *value = attribute->value;
+    void *value = pointer_of(attribute);
+    attribute_integer = attribute->value.word;
     if (!key || !key->erase.comm)
         return MPI_SUCCESS;
     if (object->kind == KIND_COMM)
@@ -164,7 +189,7 @@ static Attribute *find_attribute(const Object *object, int keyval)
     return attribute;
 }
 
-static void add_attribute(Object *object, int keyval, Key *key, void *value)
+static void add_attribute(Object *object, int keyval, Key *key, Value value)
 {
     Attribute *attribute = allocate(sizeof *attribute);
     *attribute = (Attribute){object->attributes, keyval, false, key, value};
@@ -208,13 +233,16 @@ int attributes_delete(Object *object)
 
 static int copy_attribute(Object *from, Object *to, Key *key)
 {
-    const Attribute *attribute = find_attribute(from, key->keyval);
-    void *copy = NULL;
+    Attribute *attribute = find_attribute(from, key->keyval);
+    if (!attribute)
+        return MPI_SUCCESS;
+    Value original = attribute->value;
+    void *pointer = pointer_of(attribute), *copy = NULL;
     int keep = false;
-    if (attribute)
-        TRY(call_copy(from, attribute, &copy, &keep));
+    attribute_integer = original.word;
+    TRY(call_copy(from, key, pointer, &copy, &keep));
     if (keep)
-        add_attribute(to, key->keyval, key, copy);
+        add_attribute(to, key->keyval, key, copy == pointer ? original : value_given(copy));
     return MPI_SUCCESS;
 }
 
@@ -225,7 +253,7 @@ int attributes_copy(Object *from, Object *to)
     Object listed = {0};
     for (const Attribute *each = from->attributes; each; each = each->next)
         if (each->key)
-            add_attribute(&listed, each->keyval, each->key, NULL);
+            add_attribute(&listed, each->keyval, each->key, each->value);
 
     int error = MPI_SUCCESS;
     while (listed.attributes) {
@@ -243,7 +271,7 @@ int attributes_copy(Object *from, Object *to)
 
 void attribute_predefine(Object *object, int keyval, void *value)
 {
-    add_attribute(object, keyval, NULL, value);
+    add_attribute(object, keyval, NULL, (Value){value, false});
 }
 
 /* The standard promises these on MPI_COMM_WORLD; libraries ask whichever they were given. */
@@ -274,8 +302,10 @@ static const int *job_attribute(int keyval)
 
 int mpi_get_attr(Object *object, int keyval, void *attribute_val, int *flag)
 {
-    const Attribute *attribute = find_attribute(object, keyval);
-    const void *value = attribute ? attribute->value : NULL;
+    Attribute *attribute = find_attribute(object, keyval);
+    const void *value = NULL;
+    if (attribute)
+        value = attribute_val == &attribute_integer ? attribute->value.word : pointer_of(attribute);
     Key *key;
     if (!attribute && is_predefined(object->kind, keyval))
         value = job_attribute(keyval);
@@ -291,10 +321,11 @@ int mpi_set_attr(Object *object, int keyval, void *attribute_val)
 {
     Key *key;
     TRY(find_key(object->kind, keyval, &key));
+    Value value = value_given(attribute_val);
     key->references++;
     int error = delete_attribute(object, find_attribute(object, keyval));
     if (!error)
-        add_attribute(object, keyval, key, attribute_val);
+        add_attribute(object, keyval, key, value);
     release_key(key);
     return error;
 }

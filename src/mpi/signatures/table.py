@@ -39,7 +39,7 @@ TYPES = {
 }
 
 FLAGS = {"hot", "anytime", "tool", "on_file", "single", "bare", "mpich", "standard"}
-FLAGS |= {"extension", "unsupported"}
+FLAGS |= {"extension", "unsupported", "c_only", "mpi1"}
 
 ROW = re.compile(r"(\w+)\((.*?)(, \.\.\.)?\)(?: -> (\w+))?((?: \w+)*)(?: = (\w+))?"
                  r"(?: \| (\w+))?")

@@ -1,0 +1,103 @@
+/* A datatype seen through an array section.
+ *
+ * The standard reads a count and a type as if the section's elements lay side by side. That makes
+ * the type's displacements offsets into the stream of the section's layout, so the result has the
+ * type's signature, and slices of that layout for its own.
+ */
+#include "fortran/support.h"
+#include "mpi/bodies.h"
+#include "mpi/datatype_recipe.h"
+#include "mpi/entry.h"
+
+static int refuse_memory(void)
+{
+    return fail(MPI_ERR_NO_MEM, "no memory is left to describe the array section");
+}
+
+static Layout *layout_of_section(const Section *section)
+{
+    Layout *layout = layout_of_bytes(section->element_bytes);
+    for (int i = 0; i < section->rank && layout; i++) {
+        Layout *inner = layout;
+        ptrdiff_t extent = section->dimensions[i].extent, step = section->dimensions[i].step;
+        layout = layout_strided(extent, 1, step, inner, extent * step);
+        layout_release(inner);
+    }
+    return layout;
+}
+
+static int check_within(const Section *section, Buffer data)
+{
+    int64_t base = (int64_t)(uintptr_t)data.base, low = 0, high = (int64_t)data.length;
+    if (data.layout)
+        layout_span(data.layout, data.length / data.layout->size, &low, &high);
+    if (base + low >= 0 && base + high <= (int64_t)section->bytes)
+        return MPI_SUCCESS;
+    return fail(MPI_ERR_COUNT,
+                "the count and datatype span bytes %lld to %lld, but the array section has %zu",
+                (long long)(base + low), (long long)(base + high), section->bytes);
+}
+
+static Layout *slices_of(Layout *whole, Buffer data)
+{
+    uint64_t base = (uintptr_t)data.base;
+    if (!data.layout)
+        return layout_slice(whole, base, data.length);
+    LayoutBuilder builder = {0};
+    LayoutCursor cursor = layout_cursor(data.layout, 0, data.length);
+    for (LayoutPiece piece; !builder.failed && layout_next(&cursor, &piece);) {
+        Layout *slice = layout_slice(whole, base + (uint64_t)piece.displacement, piece.length);
+        builder.failed = !slice;
+        if (slice) {
+            layout_add(&builder, 0, 1, slice);
+            layout_release(slice);
+        }
+    }
+    return layout_finish(&builder, 0);
+}
+
+static int layout_through(const Section *section, Buffer data, Layout **result)
+{
+    TRY(check_within(section, data));
+    Layout *whole = layout_of_section(section);
+    if (!whole)
+        return refuse_memory();
+    *result = slices_of(whole, data);
+    layout_release(whole);
+    return *result ? MPI_SUCCESS : refuse_memory();
+}
+
+/* Partitions need not lie alike, so their type has the size of one and the layout of all. A
+ * partitioned transfer reads only that layout's stream. */
+static int make_type(const Section *section, int partitions, MPI_Count count, MPI_Datatype *handle)
+{
+    Datatype *old, *type;
+    Buffer data;
+    MPI_Count total;
+    TRY(check_active());
+    TRY(datatype_from_handle(*handle, &old));
+    if (__builtin_mul_overflow(count, partitions, &total))
+        return fail(MPI_ERR_COUNT, "%d partitions of %lld exceed 63 bits", partitions, count);
+    TRY(datatype_buffer_at(old, 0, total, &data));
+    TRY(mpi_type_contiguous(count, old, &type, true));
+    Layout *layout;
+    int error = layout_through(section, data, &layout);
+    if (error) {
+        mpi_type_free(&type);
+        return error;
+    }
+    layout_release(type->layout);
+    type->layout = layout;
+    type->lb = type->true_lb = layout->true_lb;
+    type->extent = type->true_extent = layout->true_ub - layout->true_lb;
+    datatype_commit(type);
+    *handle = datatype_to_handle(type);
+    return MPI_SUCCESS;
+}
+
+int MPIR_Fortran_section_type(const Caller *caller, const Section *section, int partitions,
+                              MPI_Count count, MPI_Datatype *type)
+{
+    entry_begin();
+    return entry_end(make_type(section, partitions, count, type), caller->name, caller->target);
+}
