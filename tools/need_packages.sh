@@ -11,16 +11,21 @@ for package; do
 done
 [ -n "$missing" ] || exit 0
 
-apt_get() {
-    if [ "$(id -u)" = 0 ]; then
-        DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
-    else
-        sudo DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
-    fi
+give_up() {
+    echo "$1; trying without. To install them, run as root: apt-get install$missing" >&2
+    exit 0
 }
 
 echo "Installing$missing"
+sudo=
+[ "$(id -u)" = 0 ] || sudo=sudo
+$sudo true 2> /dev/null || give_up "Packages are missing, and sudo is not available"
+
+apt_get() {
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 "$@"
+}
+
 apt_get update
 # shellcheck disable=SC2086 # one word for each package
 apt_get install -y --no-install-recommends $missing > /dev/null ||
-    echo "Could not install$missing; trying without." >&2
+    give_up "Packages could not be installed"
