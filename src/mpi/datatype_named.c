@@ -258,9 +258,11 @@ int mpi_type_get_value_index(Datatype *value_type, Datatype *index_type, Datatyp
     for (const Pair *row = pairs; row < pairs + COUNT_OF(pairs); row++)
         if (datatype_named(row->value) == value_type && datatype_named(row->index) == index_type)
             *pair_type = datatype_named(row->handle);
-    bool are_named = !value_type->recipe && !index_type->recipe;
-    bool are_ordered = (value_type->operations & REAL) == REAL && index_type->operations == INTEGER;
-    if (!*pair_type && are_named && are_ordered &&
+    /* mpi4py 4.1 offers every pair of C's types, but cannot pickle or convert an unnamed one. */
+    bool is_index =
+        index_type == datatype_named(MPI_COUNT) || index_type == datatype_named(MPI_INTEGER8);
+    bool is_ordered = !value_type->recipe && (value_type->operations & REAL) == REAL;
+    if (!*pair_type && is_index && is_ordered &&
         pair_element(value_type, index_type) != ELEMENT_COUNT)
         *pair_type = unnamed_pair(value_type, index_type);
     return MPI_SUCCESS;

@@ -131,22 +131,22 @@ static void test_padded_pairs(int rank)
 static void test_unnamed_pairs(int rank, int size)
 {
     MPI_Datatype type, again, parts[2];
-    MPI_Type_get_value_index(MPI_FLOAT, MPI_INT64_T, &type);
-    MPI_Type_get_value_index(MPI_FLOAT, MPI_INT64_T, &again);
+    MPI_Type_get_value_index(MPI_FLOAT, MPI_COUNT, &type);
+    MPI_Type_get_value_index(MPI_FLOAT, MPI_COUNT, &again);
     CHECK(type == again);
     int integers, addresses, types, combiner;
     MPI_Type_get_envelope(type, &integers, &addresses, &types, &combiner);
     CHECK(combiner == MPI_COMBINER_VALUE_INDEX && !integers && !addresses && types == 2);
     MPI_Type_get_contents(type, 0, 0, 2, NULL, NULL, parts);
-    CHECK(parts[0] == MPI_FLOAT && parts[1] == MPI_INT64_T);
+    CHECK(parts[0] == MPI_FLOAT && parts[1] == MPI_COUNT);
     CHECK_EQUAL(class_of(MPI_Type_free(&again)), MPI_ERR_TYPE);
     struct {
         float value;
-        int64_t index;
+        MPI_Count index;
     } best[2] = {{(float)rank, FAR + rank}, {1, FAR * (size - rank)}};
     MPI_Allreduce(MPI_IN_PLACE, best, 2, type, MPI_MAXLOC, MPI_COMM_WORLD);
     CHECK(best[0].value == size - 1 && best[0].index == FAR + size - 1 && best[1].index == FAR);
-    MPI_Type_get_value_index(MPI_LOGICAL, MPI_INT64_T, &type);
+    MPI_Type_get_value_index(MPI_LOGICAL, MPI_COUNT, &type);
     CHECK(type == MPI_DATATYPE_NULL);
 }
 
