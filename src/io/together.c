@@ -12,7 +12,7 @@ enum {
     AGGREGATORS_PER_HOST = 4,
     HOST_WINDOW = 512 << 10, /* stays in the cache between being filled and being written */
     NETWORK_WINDOW = 4 << 20,
-    LARGE_PIECE = 32 << 10,
+    LARGE_READ = 32 << 10,
     FEW_PIECES = 4,  /* a member writes so many to a host's cache faster than it can trade them */
     FEW_READERS = 3, /* so many can each sieve a host's cached pages faster than they can trade */
 };
@@ -123,7 +123,9 @@ static bool is_worth_gathering(const IoFile *file, bool write, const Survey *sur
     Choice choice = write ? file->hints.gather_writes : file->hints.gather_reads;
     if (choice != CHOICE_AUTOMATIC)
         return choice == CHOICE_ALWAYS;
-    uint64_t large = file->storage.block > LARGE_PIECE ? file->storage.block : LARGE_PIECE;
+    /* A host's writers take turns at a file, so one trades pieces while another writes, for free.
+     */
+    uint64_t large = larger(file->storage.block, write ? HOST_WINDOW : LARGE_READ);
     if (!survey->pieces || survey->bytes / survey->pieces >= large)
         return false;
     uint64_t span = (uint64_t)(survey->high - survey->low);
