@@ -18,6 +18,7 @@ enum { SMALLEST_ORDER = 4, LARGEST_ORDER = 18, SLAB_BYTES = 1 << 20, WORD_BITS =
 typedef struct {
     char *start, *blocks;
     SharedName name;
+    bool is_private;    /* the name then holds only the length */
     uint64_t alignment; /* as in a HeapName */
     int order;          /* blocks are 2 to this power long; 0 in a slab of one */
     unsigned capacity, used;
@@ -49,11 +50,17 @@ static Slab *slab_create(uint64_t bytes, unsigned capacity, int order)
 {
     SharedName name;
     char *start = shared_create(bytes, &name);
-    if (!start)
+    bool is_private = !start && !order;
+    if (is_private) {
+        name = (SharedName){.length = bytes};
+        start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
+    if (!start || start == MAP_FAILED)
         return NULL;
     Slab *slab = allocate_zeroed(1, sizeof *slab + ROUND_UP(capacity, WORD_BITS) / 8);
     slab->start = slab->blocks = start;
     slab->name = name;
+    slab->is_private = is_private;
     slab->order = order;
     slab->capacity = capacity;
     list_init(&slab->link);
@@ -66,7 +73,10 @@ static void slab_destroy(Slab *slab)
 {
     list_remove(&slab->link);
     tdelete(slab, &slabs_by_address, compare_slabs);
-    shared_destroy(slab->start, &slab->name);
+    if (slab->is_private)
+        munmap(slab->start, slab->name.length);
+    else
+        shared_destroy(slab->start, &slab->name);
     free(slab);
 }
 
@@ -162,7 +172,7 @@ bool heap_free(void *memory)
 HeapName heap_name(const void *memory, uint64_t size)
 {
     const Slab *slab = slab_around(memory);
-    if (!slab)
+    if (!slab || slab->is_private)
         return (HeapName){0};
     uint64_t offset = (uint64_t)((const char *)memory - slab->start);
     return size <= slab->name.length - offset

@@ -3,7 +3,8 @@
 
 #include "memory/shared.h"
 
-/* `alignment` is a power of two. NULL if the host could never supply that much. */
+/* `alignment` is a power of two. NULL if the host could never supply that much. A large block that
+ * cannot be shared, as under `ulimit -f`, is ordinary memory and has no name. */
 void *heap_allocate(uint64_t size, uint64_t alignment);
 void *heap_allocate_zeroed(uint64_t size, uint64_t alignment);
 

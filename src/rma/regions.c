@@ -68,13 +68,16 @@ static bool grow_table(Regions *regions, Directory *directory)
 {
     uint64_t capacity = regions->capacity ? 2 * regions->capacity : FIRST_CAPACITY;
     Region *old = regions->table, *table = heap_allocate(capacity * sizeof *table, CACHE_PAIR);
-    if (!table)
+    HeapName name = heap_name(table, capacity * sizeof *table);
+    if (!heap_name_is_set(&name)) {
+        heap_free(table);
         return false;
+    }
     copy_bytes(table, old, regions->count * sizeof *table);
     regions->table = table;
     regions->capacity = capacity;
     begin_change(directory);
-    directory->table = heap_name(table, capacity * sizeof *table);
+    directory->table = name;
     end_change(directory, regions);
     heap_free(old);
     return true;

@@ -46,6 +46,18 @@ static void test_opening(void)
     CHECK(access(path, F_OK) != 0);
 }
 
+static void test_without_descriptors(void)
+{
+    int mode = MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE;
+    struct rlimit usual;
+    CHECK(!getrlimit(RLIMIT_NOFILE, &usual));
+    if (rank == size - 1)
+        CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}));
+    CHECK_CLASS(try_open(path, mode), MPI_ERR_IO);
+    CHECK(!setrlimit(RLIMIT_NOFILE, &usual));
+    OK(try_open(path, mode));
+}
+
 static void test_arguments(void)
 {
     MPI_File file = open_scratch();
@@ -253,6 +265,7 @@ int main(void)
     test_arguments();
     test_one_bad_argument();
     test_disorderly_views();
+    test_without_descriptors();
     test_overlapping_copies();
     test_failed_write_takes_no_space();
     test_full_disk("enable");

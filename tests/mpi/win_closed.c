@@ -10,7 +10,7 @@
 
 #include "support/window.h"
 
-enum { FLAG, DATA, DATA_COUNT = 500, COUNT = DATA + DATA_COUNT };
+enum { FLAG, DATA, DATA_COUNT = 500, COUNT = 1 << 20 };
 
 /* Root would get into any process. */
 static void drop_capabilities(void)
@@ -31,6 +31,14 @@ static void forbid_descriptors(bool forbid)
     CHECK(!getrlimit(RLIMIT_NOFILE, &limit));
     limit.rlim_cur = forbid ? 0 : limit.rlim_max;
     CHECK(!setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+static void forbid_large_files(bool forbid)
+{
+    struct rlimit limit;
+    CHECK(!getrlimit(RLIMIT_FSIZE, &limit));
+    limit.rlim_cur = forbid ? COUNT * sizeof(int) / 2 : limit.rlim_max;
+    CHECK(!setrlimit(RLIMIT_FSIZE, &limit));
 }
 
 /* Rank 0 computes meanwhile. */
@@ -81,6 +89,7 @@ int main(int argc, char **argv)
         for (int before_making = 0; before_making < 2; before_making++) {
             test_closing(forbid_tracing, kind, before_making);
             test_closing(forbid_descriptors, kind, before_making);
+            test_closing(forbid_large_files, kind, before_making);
         }
     return MPI_Finalize();
 }
