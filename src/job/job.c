@@ -33,8 +33,7 @@ static Job job;
 static char table_name[WIRE_NAME_MAX];
 static Table own_table;
 static Mapping mapping;
-static uint64_t shared_secret[2];
-static bool has_left, knows_secret;
+static bool has_left;
 static pid_t joined_process; /* not a child forked from it, which shares the socket */
 
 /* A send that failed shows here too, as the socket is then closed. */
@@ -99,9 +98,10 @@ static void read_mapping(const char *value)
 
 /* mpiexec ties the ranks' process group to its life, but `timeout` or `setsid` may have moved this
  * one to another group. The connection also tells mpiexec if this process dies under a script. */
-static void hang_on_lifeline(void)
+static void hang_on_lifeline(const char *answer)
 {
-    int lifeline = local_socket_connect(table_name);
+    char door[WIRE_NAME_MAX];
+    int lifeline = wire_text(answer, "door", door, sizeof door) ? local_socket_connect(door) : -1;
     if (lifeline >= 0)
         lifeline_attach(lifeline, getpid());
 }
@@ -115,9 +115,8 @@ static void learn_from_mpiexec(const char *answer)
     job.crowded = wire_number(answer, "crowded", 0);
     job.universe = wire_number(answer, "universe", 0);
     job.parent_port = wire_decode_text(answer, "parent", NULL);
-    knows_secret =
-        wire_decode(require_field(answer, "secret"), shared_secret, sizeof shared_secret);
-    hang_on_lifeline();
+    job.may_spread = wire_number(answer, "spreads", 0);
+    hang_on_lifeline(answer);
 }
 
 static void finalize(Wire *wire)
@@ -264,21 +263,10 @@ void job_publish(const char *key, const void *value, size_t length)
     free(text);
 }
 
-static void invent_secret(void)
-{
-    shared_secret[0] = random_bits();
-    shared_secret[1] = random_bits();
-    knows_secret = true;
-}
-
 void job_fence(void)
 {
     if (launcher_kind == LAUNCHER_NONE)
         return;
-    if (!knows_secret && job.rank == 0) {
-        invent_secret();
-        job_publish("secret", shared_secret, sizeof shared_secret);
-    }
     wire_send(&launcher_wire, "cmd=barrier_in");
     await("barrier_out");
 }
@@ -292,16 +280,6 @@ void job_lookup(int rank, const char *key, void *value, size_t length)
     if (!text || !wire_decode(text, value, length))
         fatal("rank %d has not published %zu bytes as %s; do all ranks use the same Dunlin?", rank,
               length, key);
-}
-
-void job_secret(uint64_t secret[2])
-{
-    if (job_join()->size == 1 && !knows_secret)
-        invent_secret();
-    if (!knows_secret)
-        job_lookup(0, "secret", shared_secret, sizeof shared_secret);
-    knows_secret = true;
-    memcpy(secret, shared_secret, sizeof shared_secret);
 }
 
 void job_leave(void)

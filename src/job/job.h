@@ -13,6 +13,7 @@ typedef struct {
     int program;                /* which part of `mpiexec a : b` this is, from 0 */
     uint64_t id;                /* the same on all ranks, and different for every job */
     bool crowded;               /* this host's ranks outnumber the cores that they may use */
+    bool may_spread;            /* ranks that it spawns may go to other hosts unasked */
     int universe;               /* how many ranks could run at once, or 0 if that is unknown */
     const char *parent_port;    /* where the ranks that spawned this job wait for it, or NULL */
     pid_t launcher;             /* the process that started this host's ranks, or 0 */
@@ -29,14 +30,10 @@ void job_publish(const char *key, const void *value, size_t length);
 void job_fence(void);
 void job_lookup(int rank, const char *key, void *value, size_t length);
 
-/* Random, the same on all ranks, and known to no stranger. A job of several ranks may ask only
- * after its first fence; the answer then needs nothing of the other ranks. */
-void job_secret(uint64_t secret[2]);
-
 /* Tells the launcher that this rank may now exit without harm to the others. To end the whole job
  * instead, see base/fatal.h. */
 void job_leave(void);
 
-/* Starts another job on this host, in this process's folder and environment. `words` is a command
+/* Starts another job, in this process's folder and environment. `words` is a command
  * line for mpiexec, each word ended by a zero. Returns NULL, or why it failed in a text to free. */
 char *job_spawn(const char *words, size_t length, const char *parent_port);

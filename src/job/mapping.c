@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/fatal.h"
@@ -41,4 +42,46 @@ int mapping_host_of(const Mapping *mapping, int rank)
     for (; position >= ranks_in(block); block++)
         position -= ranks_in(block);
     return block->first_host + (int)(position / block->ranks_each);
+}
+
+/* The shortest period is what remains beyond the longest start that is also an end. */
+static int find_period(const int *hosts, int size)
+{
+    int *borders = allocate_zeroed((size_t)size, sizeof(int)), border = 0;
+    for (int rank = 1; rank < size; rank++) {
+        while (border && hosts[rank] != hosts[border])
+            border = borders[border - 1];
+        borders[rank] = border += hosts[rank] == hosts[border];
+    }
+    free(borders);
+    return size - border;
+}
+
+static int count_run(const int *hosts, int first, int end)
+{
+    int rank = first;
+    while (rank < end && hosts[rank] == hosts[first])
+        rank++;
+    return rank - first;
+}
+
+char *mapping_format(const int *hosts, int size)
+{
+    char *text;
+    size_t length;
+    FILE *memory = open_memstream(&text, &length);
+    if (!memory)
+        fatal("out of memory for the placement of %d ranks", size);
+    fputs("(vector", memory);
+    for (int rank = 0, period = find_period(hosts, size); rank < period;) {
+        MappingBlock block = {hosts[rank], 0, count_run(hosts, rank, period)};
+        for (; rank < period && hosts[rank] == block.first_host + block.hosts &&
+               count_run(hosts, rank, period) == block.ranks_each;
+             rank += block.ranks_each)
+            block.hosts++;
+        fprintf(memory, ",(%d,%d,%d)", block.first_host, block.hosts, block.ranks_each);
+    }
+    fputs(")", memory);
+    fclose(memory);
+    return text;
 }

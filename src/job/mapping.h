@@ -18,3 +18,6 @@ typedef struct {
 /* The caller frees `blocks`, whatever the result. */
 bool mapping_parse(const char *text, Mapping *mapping);
 int mapping_host_of(const Mapping *mapping, int rank);
+
+/* Writes the hosts of `size` ranks in this notation. The caller frees the text. */
+char *mapping_format(const int *hosts, int size);

@@ -1,7 +1,6 @@
-/* Only Dunlin's mpiexec starts ranks (tools/mpiexec/spawn.h). A process that has another launcher,
+/* Only Dunlin's mpiexec starts ranks (tools/mpiexec/head.c). A process that has another launcher,
  * or none, starts one as its deputy, and from then on they fail together.
  */
-#include <argz.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
@@ -63,16 +62,12 @@ static int start_deputy(char *mpiexec)
 
 static const char *ask(Wire *wire, const char *words, size_t length, const char *parent_port)
 {
-    char folder[PATH_MAX], *environment = NULL;
-    size_t environment_length = 0;
-    if (environ && argz_create(environ, &environment, &environment_length))
-        fatal("out of memory for the environment of a spawn");
-    char *fields[] = {wire_encode(words, length), wire_encode(environment, environment_length),
+    char folder[PATH_MAX];
+    char *fields[] = {wire_encode(words, length), wire_encode_words(environ),
                       wire_encode(folder, getcwd(folder, sizeof folder) ? strlen(folder) : 0),
                       wire_encode(parent_port, strlen(parent_port))};
     wire_send(wire, "cmd=spawn words=%s environment=%s folder=%s parent=%s", fields[0], fields[1],
               fields[2], fields[3]);
-    free(environment);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         free(fields[i]);
     return wire_receive(wire, true);

@@ -1,6 +1,7 @@
 /* A line has a bounded length, so a peer that never ends one cannot use up memory. */
 #include "job/wire.h"
 
+#include <argz.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -173,4 +174,29 @@ char *wire_decode_text(const char *line, const char *key, size_t *length)
     if (length)
         *length = count;
     return text;
+}
+
+char *wire_encode_words(char *const *words)
+{
+    char *bytes = NULL;
+    size_t length = 0;
+    if (words && argz_create(words, &bytes, &length))
+        fatal("out of memory for a command line or an environment");
+    char *text = wire_encode(bytes, length);
+    free(bytes);
+    return text;
+}
+
+char **wire_decode_words(const char *line, const char *key)
+{
+    size_t length = 0;
+    char *text = wire_decode_text(line, key, &length);
+    length += length && text[length - 1];
+    size_t pointers = argz_count(text, length) + 1;
+    char **words = allocate(pointers * sizeof(char *) + length);
+    if (length)
+        memcpy(words + pointers, text, length);
+    argz_extract((char *)(words + pointers), length, words);
+    free(text);
+    return words;
 }

@@ -43,3 +43,8 @@ bool wire_decode(const char *text, void *bytes, size_t length);
 /* A field's bytes with a zero after them, to free, or NULL if there are none. `length` may be NULL.
  */
 char *wire_decode_text(const char *line, const char *key, size_t *length);
+
+/* A list that ends with NULL travels as its words, each ended by a zero. The caller frees either
+ * result, which is one allocation. A field that is missing gives no words. */
+char *wire_encode_words(char *const *words);
+char **wire_decode_words(const char *line, const char *key);

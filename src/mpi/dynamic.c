@@ -130,11 +130,8 @@ int mpi_unpublish_name(const char *service_name, Info *info, const char *port_na
 int mpi_lookup_name(const char *service_name, Info *info, char *port_name)
 {
     (void)info;
-    unsigned holds = lock_suspend();
-    bool is_found = names_look_up(service_name, port_name, MPI_MAX_PORT_NAME);
-    lock_resume(holds);
-    if (!is_found)
-        return fail(MPI_ERR_NAME, "no process of this user on this host has published \"%.80s\"",
+    if (!names_look_up(service_name, port_name, MPI_MAX_PORT_NAME))
+        return fail(MPI_ERR_NAME, "no process of this job or on this host has published \"%.80s\"",
                     service_name);
     return MPI_SUCCESS;
 }

@@ -28,6 +28,7 @@ static void add_hints(FILE *line, const Info *info)
     static const char *const flags[][2] = {{"wdir", "-wdir"},
                                            {"path", "-path"},
                                            {"host", "-host"},
+                                           {"hostfile", "-hostfile"},
                                            {"mpi_initial_errhandler", "-initial-errhandler"}};
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         const char *value = info_get(info, flags[i][0]);

@@ -41,7 +41,6 @@ done
 fails 2 '-genv needs a value' mpiexec -genv A
 fails 2 'no program' mpiexec
 fails 2 'no program' mpiexec true :
-fails 2 'cannot start ranks on "other.invalid"' mpiexec -H localhost,other.invalid true
 fails 2 'folder missing: No such file' mpiexec -wdir missing true
 fails 2 'MPIEXEC_TIMEOUT needs a number' env MPIEXEC_TIMEOUT=soon mpiexec true
 fails 127 'cannot run missing: No such file' mpiexec -n 4 touch started : missing

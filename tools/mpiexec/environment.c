@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/fatal.h"
+#include "text.h"
 
 static char **find(const Environment *environment, const char *name)
 {
@@ -32,13 +33,10 @@ static void adopt(Environment *environment, char *entry)
 
 void environment_set(Environment *environment, const char *format, ...)
 {
-    char *entry;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&entry, format, arguments) < 0)
-        fatal("out of memory for the ranks' environment");
+    adopt(environment, text_format_list(format, arguments));
     va_end(arguments);
-    adopt(environment, entry);
 }
 
 void environment_set_all(Environment *environment, char *const *entries)

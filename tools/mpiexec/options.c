@@ -3,22 +3,28 @@
  */
 #include "options.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/fatal.h"
+#include "text.h"
 
 const char options_help[] =
     "Usage: mpiexec [FLAG...] PROGRAM [ARGUMENT...] [: [FLAG...] PROGRAM [ARGUMENT...]]...\n"
     "\n"
     "For one program:\n"
-    "  -n, -np COUNT        start COUNT ranks (default 1)\n"
+    "  -n, -np COUNT        start COUNT ranks (default: one for each slot, or 1)\n"
     "  -env NAME VALUE      set a variable; NAME=VALUE works too\n"
     "  -wdir FOLDER         run in FOLDER\n"
     "  -path FOLDERS        look for the program there before PATH\n"
+    "For one program and those after it:\n"
+    "  -hosts, -host LIST   run on these hosts, as in h1,h2:4,n[01-16]:8\n"
+    "  -f, -hostfile FILE   or on those in FILE; by default, those of Slurm, PBS or LSF\n"
     "For the whole job:\n"
+    "  -ppn, -N COUNT       put COUNT ranks on each host, whatever its slots\n"
+    "  -launcher METHOD     reach hosts by ssh, rsh or slurm; `fork` makes them up on this one\n"
+    "  -launcher-exec FILE  run FILE in place of ssh, rsh or srun\n"
+    "  -fanout COUNT        start at most COUNT hosts from any one (default 64)\n"
     "  -genv NAME VALUE     set a variable; so does -x NAME=VALUE\n"
     "  -bind-to PART[:N]    bind each rank to one PART, or N, or `none`\n"
     "  --map-by PART[:PE=N] deal the ranks out to each PART in turn, with N cores each\n"
@@ -36,7 +42,7 @@ const char options_help[] =
     "an\n"
     "equal share of the cores, and ranks that outnumber the cores are not bound.\n";
 
-enum { LARGEST_COUNT = 9999999 };
+enum { DEFAULT_FANOUT = 64 };
 
 typedef struct {
     Options *options;
@@ -47,15 +53,6 @@ typedef struct {
     int words;            /* how many the program has, if colons among them are plain arguments */
     Problem *problem;
 } Parser;
-
-/* Whether the first `length` letters of `word` are one of the space-separated `names`. */
-static bool is_one_of(const char *word, size_t length, const char *names)
-{
-    for (size_t span; (span = strcspn(names, " ")); names += span + (names[span] == ' '))
-        if (span == length && strncasecmp(word, names, length) == 0)
-            return true;
-    return false;
-}
 
 static bool take_value(Parser *parser, const char **value)
 {
@@ -69,19 +66,9 @@ static bool take_value(Parser *parser, const char **value)
     return true;
 }
 
-/* Reads a positive number that ends at a colon or with the text. */
-static bool read_count(const char *text, int *count)
-{
-    char *end;
-    long number = strtol(text, &end, 10);
-    *count = (int)number;
-    end += strspn(end, " \t\r\n");
-    return number >= 1 && number <= LARGEST_COUNT && (*end == '\0' || *end == ':');
-}
-
 static bool parse_count(Parser *parser, const char *value, int *count)
 {
-    if (read_count(value, count) && !strchr(value, ':'))
+    if (text_read_count(value, count) && !strchr(value, ':'))
         return true;
     return refuse(parser->problem, STATUS_USAGE, "%s needs a number from 1 to %d, not \"%s\"",
                   parser->flag, LARGEST_COUNT, value);
@@ -111,7 +98,7 @@ static bool parse_client(Parser *parser, const char *value)
 static bool parse_errhandler(Parser *parser, const char *name)
 {
     bool returns = strcasecmp(name, "mpi_errors_return") == 0;
-    if (!returns && !is_one_of(name, strlen(name), "mpi_errors_are_fatal mpi_errors_abort"))
+    if (!returns && !text_is_one_of(name, strlen(name), "mpi_errors_are_fatal mpi_errors_abort"))
         return refuse(parser->problem, STATUS_USAGE,
                       "the initial error handler cannot be \"%s\"; try mpi_errors_return", name);
     environment_set(&parser->options->environment, "DUNLIN_ERRORS_RETURN=%d", returns);
@@ -161,18 +148,54 @@ static bool parse_search_path(Parser *parser, const char *folders)
     return true;
 }
 
-/* Takes "HOST[:SLOTS],...". */
 static bool parse_hosts(Parser *parser, const char *hosts)
 {
-    char name[HOST_NAME_MAX + 1] = "";
-    gethostname(name, sizeof name - 1);
-    for (const char *host = hosts; host; host = strchr(host, ',') ? strchr(host, ',') + 1 : NULL) {
-        size_t length = strcspn(host, ":,");
-        if (!is_one_of(host, length, "localhost 127.0.0.1") && !is_one_of(host, length, name))
-            return refuse(parser->problem, STATUS_USAGE,
-                          "cannot start ranks on \"%.*s\": mpiexec runs on this host (%s) only",
-                          (int)length, host, name);
+    return hosts_parse(&parser->program->hosts, hosts, parser->flag, parser->problem);
+}
+
+static bool parse_host_file(Parser *parser, const char *path)
+{
+    parser->program->host_file = path;
+    return true;
+}
+
+static bool parse_ranks_per_host(Parser *parser, const char *value)
+{
+    return parse_count(parser, value, &parser->options->ranks_per_host);
+}
+
+static bool parse_method(Parser *parser, const char *name)
+{
+    static const char *const names[] = {[METHOD_SSH] = "ssh",
+                                        [METHOD_RSH] = "rsh",
+                                        [METHOD_SLURM] = "slurm",
+                                        [METHOD_FORK] = "fork"};
+    for (Method method = METHOD_SSH; method < COUNT_OF(names); method++) {
+        if (strcasecmp(name, names[method]) == 0) {
+            parser->options->launching.method = method;
+            return true;
+        }
     }
+    return refuse(parser->problem, STATUS_USAGE,
+                  "%s cannot take \"%s\"; try ssh, rsh, slurm or fork", parser->flag, name);
+}
+
+static bool parse_starter(Parser *parser, const char *path)
+{
+    Launching *launching = &parser->options->launching;
+    int most = sizeof launching->program - 1;
+    return snprintf(launching->program, sizeof launching->program, "%s", path) <= most ||
+           refuse(parser->problem, STATUS_USAGE, "%s takes at most %d bytes", parser->flag, most);
+}
+
+static bool parse_fanout(Parser *parser, const char *value)
+{
+    return parse_count(parser, value, &parser->options->launching.fanout);
+}
+
+static bool parse_agent(Parser *parser, const char *name)
+{
+    parser->options->agent = name;
     return true;
 }
 
@@ -184,7 +207,7 @@ static const char *next_field(const char *text)
 
 static bool field_is(const char *text, const char *names)
 {
-    return is_one_of(text, strcspn(text, ":"), names);
+    return text_is_one_of(text, strcspn(text, ":"), names);
 }
 
 static Level read_level(const char *text)
@@ -213,7 +236,8 @@ static bool parse_part(Parser *parser, const char *value, const char *text, Leve
         if (field_is(text, "hwtcpus"))
             policy->threads_are_cores = true;
         else if (!field_is(text, "oversubscribe overload-allowed if-supported span corecpus"))
-            is_valid = read_count(strncasecmp(text, "pe=", 3) ? text : text + 3, &policy->width);
+            is_valid =
+                text_read_count(strncasecmp(text, "pe=", 3) ? text : text + 3, &policy->width);
     }
     return is_valid ||
            refuse(parser->problem, STATUS_USAGE,
@@ -233,8 +257,9 @@ static bool parse_mapping(Parser *parser, const char *value)
     const char *part = value;
     if (field_is(value, "ppr")) {
         const char *count = next_field(value);
-        part = count && read_count(count, &policy->ranks_per_part) ? next_field(count) : NULL;
+        part = count && text_read_count(count, &policy->ranks_per_part) ? next_field(count) : NULL;
     }
+    parser->options->deals_to_hosts = field_is(value, "node");
     char on_host[64];
     if (*value == ':') {
         snprintf(on_host, sizeof on_host, "node%s", value);
@@ -265,7 +290,7 @@ static bool *find_switch(Options *options, const char *name, size_t length)
         {"oversubscribe allow-run-as-root genvall envall", &changes_nothing},
     };
     for (size_t i = 0; i < COUNT_OF(switches); i++)
-        if (is_one_of(name, length, switches[i].names))
+        if (text_is_one_of(name, length, switches[i].names))
             return switches[i].value;
     return NULL;
 }
@@ -283,11 +308,17 @@ static bool parse_flag(Parser *parser)
         {"wdir wd", parse_folder},
         {"path", parse_search_path},
         {"host hosts", parse_hosts},
+        {"f hostfile machinefile", parse_host_file},
+        {"ppn npernode perhost", parse_ranks_per_host},
+        {"launcher bootstrap", parse_method},
+        {"launcher-exec bootstrap-exec", parse_starter},
+        {"fanout", parse_fanout},
         {"bind-to", parse_binding},
         {"map-by", parse_mapping},
         {"timeout", parse_timeout},
         {"initial-errhandler", parse_errhandler},
-        /* The library alone uses these two, to spawn. */
+        /* Not for users: mpiexec gives the first to its agents, and the library spawns with two. */
+        {"agent", parse_agent},
         {"spawn-words", parse_words},
         {"spawn-for", parse_client},
     };
@@ -296,10 +327,12 @@ static bool parse_flag(Parser *parser)
     /* Open MPI's -H is not -h, nor its -N -n. */
     if (strcmp(name, "H") == 0)
         name = "host";
-    size_t length = strcmp(name, "N") == 0 ? 0 : strcspn(name, "=");
+    if (strcmp(name, "N") == 0)
+        name = "ppn";
+    size_t length = strcspn(name, "=");
     parser->attached = name[length] == '=' ? name + length + 1 : NULL;
     for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (is_one_of(name, length, flags[i].names))
+        if (text_is_one_of(name, length, flags[i].names))
             return take_value(parser, &value) && flags[i].parse(parser, value);
     bool *chosen = find_switch(parser->options, name, length);
     if (!chosen || parser->attached)
@@ -329,7 +362,8 @@ static bool parse_program(Parser *parser)
     while (*parser->next && (parser->words-- > 0 || !word_is(*parser->next, ":")))
         parser->next++;
     parser->words = 0;
-    bool needs_program = !options->wants_help && !options->wants_version && !options->client;
+    bool needs_program =
+        !options->wants_help && !options->wants_version && !options->client && !options->agent;
     if (parser->next == parser->program->arguments && needs_program)
         return refuse(parser->problem, STATUS_USAGE, "no program to run; see mpiexec --help");
     return true;
@@ -337,7 +371,7 @@ static bool parse_program(Parser *parser)
 
 bool options_parse(Options *options, char **words, Problem *problem)
 {
-    *options = (Options){0};
+    *options = (Options){.launching.fanout = DEFAULT_FANOUT};
     Parser parser = {options, .next = words, .flag = "MPIEXEC_TIMEOUT", .problem = problem};
     const char *timeout = getenv(parser.flag);
     if (timeout && *timeout && !parse_timeout(&parser, timeout))
@@ -345,13 +379,6 @@ bool options_parse(Options *options, char **words, Problem *problem)
     for (;; *parser.next++ = NULL) {
         if (!parse_program(&parser))
             return false;
-        Program *program = parser.program;
-        bool fills_host = options->policy.ranks_per_part && options->program_count == 1;
-        if (!program->ranks)
-            program->ranks = fills_host ? placement_capacity(&options->policy) : 1;
-        if (program->ranks > LARGEST_COUNT - options->ranks)
-            return refuse(problem, STATUS_USAGE, "a job has at most %d ranks", LARGEST_COUNT);
-        options->ranks += program->ranks;
         if (!*parser.next)
             return true;
     }
@@ -359,8 +386,10 @@ bool options_parse(Options *options, char **words, Problem *problem)
 
 void options_clear(Options *options)
 {
-    for (int i = 0; i < options->program_count; i++)
+    for (int i = 0; i < options->program_count; i++) {
         environment_clear(&options->programs[i].environment);
+        hosts_clear(&options->programs[i].hosts);
+    }
     environment_clear(&options->environment);
     free(options->programs);
 }

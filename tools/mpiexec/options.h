@@ -2,24 +2,40 @@
 #pragma once
 
 #include "environment.h"
+#include "hosts.h"
 #include "placement.h"
 #include "problem.h"
 
 /* One part of `a : b`. */
 typedef struct {
-    int ranks;
+    int ranks;        /* 0 if the hosts decide; see spread.h */
     char **arguments; /* the program first, and NULL last */
     const char *folder, *search_path;
     Environment environment;
+    HostList hosts;
+    const char *host_file; /* read only by the head, and only if `hosts` is empty */
 } Program;
+
+typedef enum { METHOD_UNSET, METHOD_SSH, METHOD_RSH, METHOD_SLURM, METHOD_FORK } Method;
+
+/* How agents are started. It is plain data, for other hosts. */
+typedef struct {
+    Method method;
+    int fanout;        /* the most that one launcher starts at once */
+    char program[512]; /* in place of the method's own, unless empty */
+} Launching;
 
 typedef struct {
     Program *programs;
-    int program_count, ranks;
+    int program_count;
     Environment environment;
     Policy policy;
-    int timeout; /* in seconds, or 0 */
-    int client;  /* the socket of a process that starts mpiexec only to spawn, or 0 */
+    Launching launching;
+    int ranks_per_host;  /* or 0 for as many as its slots */
+    bool deals_to_hosts; /* one rank to each in turn */
+    const char *agent;   /* this host's name, if another mpiexec has started this one */
+    int timeout;         /* in seconds, or 0 */
+    int client;          /* the socket of a process that starts mpiexec only to spawn, or 0 */
     bool label_output, report_bindings, keep_library;
     bool wants_help, wants_version;
 } Options;

@@ -17,7 +17,6 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -49,7 +48,7 @@ struct Stream {
     List membership; /* in `shared.streams` */
 };
 
-static Sink sinks[2] = {{.descriptor = STDOUT_FILENO}, {.descriptor = STDERR_FILENO}};
+static Sink sinks[2];
 static bool sinks_are_one_file, labels_lines;
 static List keeping;
 static int events, finish_bell, done_bell, write_error;
@@ -110,7 +109,7 @@ static void deliver(Stream *stream, size_t length)
         write_all(sink, "\n", 1);
         sink->is_mid_line = false;
     }
-    if (labels_lines)
+    if (labels_lines && *stream->label)
         write_labelled(stream, length);
     else
         write_all(sink, stream->kept, length);
@@ -221,11 +220,11 @@ static void *carry(void *unused)
     return unused;
 }
 
-void output_prepare(bool label_lines)
+void output_prepare(const int descriptors[2], bool label_lines, bool merge)
 {
-    struct stat output, error;
-    sinks_are_one_file = fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
-                         output.st_dev == error.st_dev && output.st_ino == error.st_ino;
+    sinks[0].descriptor = descriptors[0];
+    sinks[1].descriptor = descriptors[1];
+    sinks_are_one_file = merge;
     labels_lines = label_lines;
     list_init(&keeping);
     events = epoll_create1(EPOLL_CLOEXEC);
@@ -264,7 +263,10 @@ bool output_connect(const char *label, int descriptors[2])
 
 void output_start(void)
 {
-    pthread_detach(thread_start(carry, NULL));
+    static bool has_started;
+    if (!has_started)
+        pthread_detach(thread_start(carry, NULL));
+    has_started = true;
 }
 
 int output_finish(bool abandon_children)
@@ -274,6 +276,7 @@ int output_finish(bool abandon_children)
     shared.abandons_children = abandon_children;
     pthread_mutex_unlock(&shared.mutex);
     eventfd_write(finish_bell, 1);
+    output_start();
     return done_bell;
 }
 

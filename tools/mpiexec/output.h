@@ -3,13 +3,14 @@
 
 #include <stdbool.h>
 
-void output_prepare(bool label_lines);
+/* `descriptors` are where output and errors go. With `merge`, all goes to the first. */
+void output_prepare(const int descriptors[2], bool label_lines, bool merge);
 
 /* Makes the descriptors that become a rank's standard output and error; the caller closes both.
- * Returns false with errno set. */
+ * An agent's have an empty label, since it labels its own lines. Returns false with errno set. */
 bool output_connect(const char *label, int descriptors[2]);
 
-/* Nothing is carried before this. */
+/* Nothing is carried before the first call of this or of output_finish. */
 void output_start(void);
 
 /* Says that no rank will be connected any more. The result becomes readable once all output is

@@ -154,20 +154,18 @@ bool placement_binding(const Placement *placement, int rank, CpuSet *binding)
     return collect(placement, rank, binding) && !placement->topology.imagined;
 }
 
-void placement_report(const Placement *placement, int rank)
+void placement_report(const Placement *placement, int rank, const char *name)
 {
     CpuSet set;
     bool is_bound = collect(placement, rank, &set);
-    fprintf(stderr, "mpiexec: rank %d is %s processors", rank,
-            is_bound ? "bound to" : "free to use all");
-    char separator = ' ';
+    static char list[5 * CPU_LIMIT];
+    char *next = list;
     for (int first = 0, end; first < CPU_LIMIT; first = end + 1) {
         for (end = first; CPU_ISSET_S(end, sizeof set, set.sets);)
             end++;
-        if (end == first)
-            continue;
-        fprintf(stderr, end == first + 1 ? "%c%d" : "%c%d-%d", separator, first, end - 1);
-        separator = ',';
+        if (end > first)
+            next += sprintf(next, end == first + 1 ? ",%d" : ",%d-%d", first, end - 1);
     }
-    fputc('\n', stderr);
+    fprintf(stderr, "mpiexec: rank %s is %s processors %s\n", name,
+            is_bound ? "bound to" : "free to use all", list + 1);
 }

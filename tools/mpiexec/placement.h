@@ -32,4 +32,6 @@ void placement_clear(Placement *placement);
 
 /* Returns false if the rank is to be left unbound. */
 bool placement_binding(const Placement *placement, int rank, CpuSet *binding);
-void placement_report(const Placement *placement, int rank);
+
+/* `name` is what the user calls the rank. */
+void placement_report(const Placement *placement, int rank, const char *name);

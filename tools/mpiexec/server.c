@@ -1,10 +1,10 @@
 /* Answers the requests of PMI-1 that starting a job needs, so programs left on MPICH run too.
  * Dunlin's ranks (src/job) use these additions:
  *
- *   init       The answer also describes the job, which saves three more requests.
+ *   init       With `process`, the answer also describes the job, which saves three requests.
  *   finalize   The connection stays open, and `put` or `barrier_in` joins the job again.
  *   abort      `line` is the message for the user.
- *   spawn      Starts another world; see spawn.h.
+ *   spawn      Starts another world; see head.c.
  *   claim      Opens a connection to a world's door. It replaces the socket of a rank that has not
  *              joined; any other caller is a program that a rank started, and runs alone.
  *
@@ -19,80 +19,136 @@
 
 #include "base/fatal.h"
 #include "job/local_socket.h"
-#include "spawn.h"
 #include "supervisor.h"
-
-static void format_mapping(const World *world, char *text, size_t capacity)
-{
-    snprintf(text, capacity, "(vector,(0,1,%d))", world->size);
-}
+#include "text.h"
+#include "tree.h"
 
 static void serve_init(Rank *rank, const char *request)
 {
     const World *world = rank->world;
-    char mapping[WIRE_VALUE_MAX];
-    char secret[2 * sizeof world->secret + 1];
-    format_mapping(world, mapping, sizeof mapping);
-    wire_encode_into(secret, world->secret, sizeof world->secret);
     rank->stage = RANK_JOINED;
     rank->member = wire_number(request, "process", 0);
+    int result = wire_number(request, "pmi_version", 1) == 1 ? 0 : -1;
+    /* Other libraries have no room for a long answer. */
+    if (!rank->member) {
+        wire_send(&rank->wire, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d", result);
+        return;
+    }
     wire_send(&rank->wire,
-              "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d dunlin=1 kvsname=%s "
-              "appnum=%d mapping=%s crowded=%d universe=%d secret=%s%s%s",
-              wire_number(request, "pmi_version", 1) == 1 ? 0 : -1, world->name, rank->program,
-              mapping, world->is_crowded, world->universe, secret,
-              world->parent_port ? " parent=" : "", world->parent_port ? world->parent_port : "");
+              "cmd=response_to_init rc=%d dunlin=1 kvsname=%s door=%s appnum=%d mapping=%s "
+              "crowded=%d universe=%d spreads=%d parent=%s",
+              result, world->name, world->door_name, rank->program, world->mapping,
+              world->is_crowded, world->universe, world->may_spread,
+              world->parent_port ? world->parent_port : "");
+}
+
+static void add_word(Queue *queue, const char *word)
+{
+    queue_add(queue, word, strlen(word));
+    queue_add(queue, " ", 1);
 }
 
 static void serve_put(Rank *rank, const char *request)
 {
+    World *world = rank->world;
     char key[WIRE_KEY_MAX], value[WIRE_VALUE_MAX];
     bool fits = wire_text(request, "key", key, sizeof key) &&
                 wire_text(request, "value", value, sizeof value);
     if (fits)
-        table_put(&rank->world->table, key, value);
+        table_put(&world->table, key, value);
+    if (fits && world->local_size < world->size) {
+        add_word(&world->fresh, key);
+        add_word(&world->fresh, value);
+    }
     rank->stage = RANK_JOINED;
     wire_send(&rank->wire, "cmd=put_result %s", fits ? "rc=0" : "rc=-1 msg=bad_key_or_value");
 }
 
-static void serve_get(Rank *rank, const char *request)
+static void ask_head(Rank *rank, const char *request)
 {
-    char key[WIRE_KEY_MAX] = "", mapping[WIRE_VALUE_MAX];
-    wire_text(request, "key", key, sizeof key);
-    const char *value = table_get(&rank->world->table, key);
-    if (strcmp(key, "PMI_process_mapping") == 0) {
-        format_mapping(rank->world, mapping, sizeof mapping);
-        value = mapping;
-    }
-    if (value)
-        wire_send(&rank->wire, "cmd=get_result rc=0 value=%s", value);
-    else
-        wire_send(&rank->wire, "cmd=get_result rc=-1 msg=key_%s_not_found", key);
+    tree_report(request, "cmd=request world=%d rank=%d", rank->world->number, rank->number);
 }
 
-void server_check_barrier(const World *world)
+/* Returns the answer to a `get`, to free, or NULL if the value is not known here. */
+static char *answer_get(const World *world, const char *request)
 {
-    if (!world->in_barrier || world->running == world->size)
+    char key[WIRE_KEY_MAX] = "";
+    wire_text(request, "key", key, sizeof key);
+    const char *value = strcmp(key, "PMI_process_mapping") == 0
+                            ? world->mapping
+                            : table_get(&world->table, key) ?: table_get(&world->cache, key);
+    return value ? text_format("cmd=get_result rc=0 value=%s", value) : NULL;
+}
+
+static void serve_get(Rank *rank, const char *request)
+{
+    char *answer = answer_get(rank->world, request);
+    if (answer)
+        wire_send(&rank->wire, "%s", answer);
+    else
+        ask_head(rank, request);
+    free(answer);
+}
+
+bool server_intercept(const Message *message)
+{
+    const char *line = message->line;
+    const World *world = world_named_in(line);
+    char key[WIRE_KEY_MAX];
+    if (!world || !wire_field_is(line, "cmd", "request") ||
+        !wire_field_is(message->body, "cmd", "get") ||
+        !wire_text(message->body, "key", key, sizeof key))
+        return false;
+    char *answer = answer_get(world, message->body);
+    if (!answer)
+        return false;
+    tree_order(wire_number(line, "from", HEAD), answer, "cmd=reply world=%d rank=%d key=%s",
+               world->number, wire_number(line, "rank", 0), key);
+    free(answer);
+    return true;
+}
+
+void server_on_reply(const Message *message)
+{
+    World *world = world_named_in(message->line);
+    if (!world)
         return;
-    for (const Rank *rank = world->ranks; rank < world->ranks + world->size; rank++)
-        if (!rank->process && !rank->is_in_barrier)
-            supervisor_fail(rank, EXIT_FAILURE, "exited while others wait for it to start MPI");
+    char key[WIRE_KEY_MAX];
+    if (wire_text(message->line, "key", key, sizeof key) && *key)
+        table_put(&world->cache, key, wire_field(message->body, "value"));
+    const Rank *rank = world_rank(world, wire_number(message->line, "rank", -1));
+    if (rank)
+        wire_send(&rank->wire, "%s", message->body);
 }
 
 static void serve_barrier(Rank *rank, const char *request)
 {
     (void)request;
     World *world = rank->world;
-    world->in_barrier += !rank->is_in_barrier;
-    rank->is_in_barrier = true;
     rank->stage = RANK_JOINED;
-    server_check_barrier(world);
-    if (world->in_barrier < world->size)
+    if (rank->is_in_barrier)
         return;
+    rank->is_in_barrier = true;
+    if (!world->in_barrier++)
+        tree_report(NULL, "cmd=waiting world=%d", world->number);
+    if (world->in_barrier < world->local_size)
+        return;
+    queue_add(&world->fresh, "", 1);
+    tree_report(queue_front(&world->fresh), "cmd=arrived world=%d", world->number);
+    queue_clear(&world->fresh);
+}
+
+/* A key may have been put anew, as when a script runs a second program. */
+void server_on_release(const Message *message)
+{
+    World *world = world_named_in(message->line);
+    if (!world)
+        return;
+    table_clear(&world->cache);
     world->in_barrier = 0;
-    for (Rank *waiter = world->ranks; waiter < world->ranks + world->size; waiter++) {
-        waiter->is_in_barrier = false;
-        wire_send(&waiter->wire, "cmd=barrier_out");
+    FOR_EACH_RANK (rank, world) {
+        rank->is_in_barrier = false;
+        wire_send(&rank->wire, "cmd=barrier_out");
     }
 }
 
@@ -140,7 +196,8 @@ static void serve(Rank *rank, const char *request)
     } commands[] = {
         {"init", serve_init},          {"put", serve_put},           {"get", serve_get},
         {"barrier_in", serve_barrier}, {"finalize", serve_finalize}, {"abort", serve_abort},
-        {"spawn", spawn_serve},
+        {"spawn", ask_head},           {"publish_name", ask_head},   {"unpublish_name", ask_head},
+        {"lookup_name", ask_head},
     };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (wire_field_is(request, "cmd", commands[i].name)) {
@@ -176,7 +233,7 @@ void server_connect(Rank *rank, int socket)
 {
     hang_up(&rank->wire);
     rank->wire.socket = socket;
-    rank->watch.on_readable = serve_requests;
+    rank->watch.on_ready = serve_requests;
     events_watch(socket, &rank->watch);
 }
 
@@ -205,14 +262,14 @@ static bool is_vacant(Rank *rank)
 
 static Rank *find_claimable(const World *world, int number)
 {
-    bool exists = number >= 0 && number < world->size;
-    return exists && is_vacant(&world->ranks[number]) ? &world->ranks[number] : NULL;
+    Rank *rank = world_rank(world, number);
+    return rank && is_vacant(rank) ? rank : NULL;
 }
 
 /* A script may go on long after its program has crashed, while the other ranks wait for that. */
 static void note_departure(const World *world, pid_t process)
 {
-    for (Rank *rank = world->ranks; rank < world->ranks + world->size; rank++) {
+    FOR_EACH_RANK (rank, world) {
         if (rank->member != process || !rank->process || rank->process == process)
             continue;
         if (rank->wire.socket >= 0)
@@ -271,21 +328,22 @@ static void answer_door(Watch *watch)
 
 bool server_open_door(World *world)
 {
-    world->door = local_socket_listen(world->name);
+    world->door = local_socket_listen(world->door_name);
     if (world->door < 0)
         return false;
-    world->door_watch.on_readable = answer_door;
+    world->door_watch.on_ready = answer_door;
     events_watch(world->door, &world->door_watch);
     return true;
 }
 
 void server_close(World *world)
 {
-    for (int number = 0; number < world->size; number++)
-        hang_up(&world->ranks[number].wire);
+    FOR_EACH_RANK (rank, world)
+        hang_up(&rank->wire);
     LIST_FOR_EACH (node, &world->callers)
         dismiss(CONTAINER_OF(node, Caller, link));
-    events_forget(world->door);
-    close(world->door);
+    events_close(&world->door);
     table_clear(&world->table);
+    table_clear(&world->cache);
+    queue_clear(&world->fresh);
 }

@@ -12,7 +12,11 @@ bool server_open_door(World *world);
 /* Handles what a rank said before it ended, and hangs up. */
 void server_disconnect(Rank *rank);
 
-/* Fails the job if ranks wait in a barrier for one that has ended. */
-void server_check_barrier(const World *world);
+/* Answers a request on its way to the head, if this launcher can. */
+bool server_intercept(const Message *message);
+
+/* See messages.c. */
+void server_on_release(const Message *message);
+void server_on_reply(const Message *message);
 
 void server_close(World *world);

@@ -3,11 +3,13 @@
  *
  * A signal to mpiexec is passed on. Ranks that handle a request to stop may take their time, say to
  * write a checkpoint, until it is repeated.
+ *
+ * Every launcher takes these steps for its own ranks, and tells the others when the job has failed.
+ * The first failure to reach the head is the job's.
  */
 #include "supervisor.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -17,10 +19,14 @@
 
 #include "base/clock.h"
 #include "base/fatal.h"
+#include "branches.h"
+#include "head.h"
 #include "output.h"
 #include "server.h"
+#include "tree.h"
+#include "uplink.h"
 
-enum { LAST_WORDS = 100 * MILLISECOND, GRACE = 400 * MILLISECOND };
+enum { LAST_WORDS = 100 * MILLISECOND, GRACE = 400 * MILLISECOND, PARTING = 2 * SECOND };
 
 typedef enum {
     RUNNING,
@@ -35,8 +41,9 @@ static Phase phase;
 static int64_t deadline, time_limit; /* of the phase and of the job; 0 is none */
 static const Rank *suspect;
 static int signals, stop_signal;
-static bool is_delivered;
+static bool is_dismissed, is_delivered;
 static Problem outcome;
+static int culprit = HEAD; /* the host on which the job has failed */
 
 static void enter(Phase next, int64_t duration)
 {
@@ -50,20 +57,71 @@ static void signal_all(int signal)
         world_signal(WORLD_OF(node), signal);
 }
 
+bool supervisor_has_failed(void)
+{
+    return phase >= FAILED;
+}
+
+static void halt(void)
+{
+    supervisor_on_halt(NULL);
+    tree_order(EVERYONE, NULL, "cmd=halt");
+}
+
+static void set_failure(int status, const char *line)
+{
+    if (tree.uplink)
+        tree_report(line, "cmd=failure status=%d", status);
+    else
+        refuse(&outcome, status, "%s", line);
+}
+
 void supervisor_fail_with_line(int status, const char *line)
 {
     if (phase >= FAILED)
         return;
-    refuse(&outcome, status, "%s", line);
+    set_failure(status, line);
+    halt();
+}
+
+/* A host reports again only to correct itself. */
+void supervisor_on_failure(const Message *message)
+{
+    int host = wire_number(message->line, "from", HEAD);
+    if (phase < FAILED) {
+        culprit = host;
+        halt();
+    }
+    if (host == culprit)
+        set_failure(wire_number(message->line, "status", EXIT_FAILURE), message->body);
+}
+
+void supervisor_on_status(const Message *message)
+{
+    if (phase < FAILED && !outcome.status)
+        refuse(&outcome, wire_number(message->line, "status", EXIT_FAILURE), "%s", message->body);
+}
+
+void supervisor_on_halt(const Message *message)
+{
+    (void)message;
+    if (phase >= FAILED)
+        return;
     enter(FAILED, LAST_WORDS);
+    branches_prune();
+}
+
+void supervisor_on_dismiss(const Message *message)
+{
+    (void)message;
+    is_dismissed = true;
+    branches_prune();
 }
 
 static Problem describe(const Rank *rank, int status, const char *what)
 {
     Problem problem;
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    refuse(&problem, status, "mpiexec: rank %s on %s %s", rank_name(rank), host, what);
+    refuse(&problem, status, "mpiexec: rank %s on %s %s", rank_name(rank), tree.name, what);
     return problem;
 }
 
@@ -76,7 +134,7 @@ void supervisor_fail(const Rank *rank, int status, const char *format, ...)
     va_end(arguments);
     Problem problem = describe(rank, status, what);
     if (rank == suspect && phase == FAILED) {
-        outcome = problem;
+        set_failure(status, problem.text);
         suspect = NULL;
     }
     supervisor_fail_with_line(status, problem.text);
@@ -112,19 +170,18 @@ static void judge_exit(const Rank *rank, int status)
         supervisor_fail(rank, status, "exited with status %d", status);
     } else if (rank->stage == RANK_STARTED && rank->world->parent_port) {
         supervisor_fail(rank, EXIT_FAILURE, "was spawned, but exited without calling MPI_Init");
-    } else if (status && phase < FAILED && !outcome.status) {
+    } else if (status) {
         /* Nobody depends on this rank any more, so the others may finish. */
         char what[64];
         snprintf(what, sizeof what, "exited with status %d", status);
-        outcome = describe(rank, status, what);
+        tree_report(describe(rank, status, what).text, "cmd=status status=%d", status);
     }
 }
 
 static Rank *find_rank(pid_t process)
 {
     LIST_FOR_EACH (node, &worlds) {
-        World *world = WORLD_OF(node);
-        for (Rank *rank = world->ranks; rank < world->ranks + world->size; rank++)
+        FOR_EACH_RANK (rank, WORLD_OF(node))
             if (rank->process == process)
                 return rank;
     }
@@ -141,9 +198,13 @@ void supervisor_bury(Rank *rank, int status)
         judge_signal(rank, WTERMSIG(status));
     else
         judge_exit(rank, WEXITSTATUS(status));
-    server_check_barrier(world);
-    if (!world->running)
-        world_end(world, phase != RUNNING);
+    if (world->running == world->local_size - 1)
+        tree_report(describe(rank, 0, "exited while others wait for it to start MPI").text,
+                    "cmd=absent world=%d", world->number);
+    if (world->running)
+        return;
+    tree_report(NULL, "cmd=ended world=%d", world->number);
+    world_end(world, phase != RUNNING);
 }
 
 static void reap_ranks(void)
@@ -153,6 +214,8 @@ static void reap_ranks(void)
         Rank *rank = find_rank(process);
         if (rank)
             supervisor_bury(rank, status);
+        else
+            branches_bury(process, status);
     }
 }
 
@@ -171,8 +234,10 @@ static bool ignores(pid_t process, int signal)
 
 static void kill_for_signal(void)
 {
-    refuse(&outcome, STATUS_SIGNAL + stop_signal, "mpiexec: killed the ranks after signal %d (%s)",
-           stop_signal, strsignal(stop_signal));
+    char line[128];
+    snprintf(line, sizeof line, "mpiexec: killed the ranks after signal %d (%s)", stop_signal,
+             strsignal(stop_signal));
+    supervisor_fail_with_line(STATUS_SIGNAL + stop_signal, line);
     signal_all(SIGKILL);
     enter(KILLING, 0);
 }
@@ -180,8 +245,7 @@ static void kill_for_signal(void)
 static void check_reaction(void)
 {
     LIST_FOR_EACH (node, &worlds) {
-        const World *world = WORLD_OF(node);
-        for (const Rank *rank = world->ranks; rank < world->ranks + world->size; rank++) {
+        FOR_EACH_RANK (rank, WORLD_OF(node)) {
             if (rank->process && ignores(rank->process, stop_signal)) {
                 kill_for_signal();
                 return;
@@ -189,7 +253,7 @@ static void check_reaction(void)
         }
     }
     enter(HANDLING_SIGNAL, 0);
-    if (isatty(STDERR_FILENO))
+    if (!tree.uplink && isatty(STDERR_FILENO))
         fprintf(stderr, "mpiexec: the ranks are handling the signal; repeat it to kill them\n");
 }
 
@@ -208,6 +272,8 @@ static void pass_deadline(void)
 
 static void handle_next_event(int64_t until)
 {
+    if (tree_handle_own())
+        return;
     events_handle_next(time_limit && (!until || time_limit < until) ? time_limit : until);
     if (time_limit && clock_now() >= time_limit) {
         time_limit = 0;
@@ -218,12 +284,26 @@ static void handle_next_event(int64_t until)
 static void handle_stop_request(int signal)
 {
     stop_signal = signal;
-    if (phase == RUNNING) {
+    if (head_is_preparing()) {
+        supervisor_fail_with_line(STATUS_SIGNAL + signal,
+                                  "mpiexec: stopped before all hosts had answered");
+    } else if (phase == RUNNING) {
         signal_all(signal);
         enter(ASKED_TO_STOP, GRACE);
     } else if (phase == HANDLING_SIGNAL) {
         kill_for_signal();
     }
+}
+
+void supervisor_on_signal(const Message *message)
+{
+    int signal = wire_number(message->line, "number", 0);
+    if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT)
+        handle_stop_request(signal);
+    else
+        signal_all(signal);
+    if (signal == SIGTSTP && !tree.uplink)
+        raise(SIGSTOP);
 }
 
 static void handle_signal(Watch *watch)
@@ -232,15 +312,10 @@ static void handle_signal(Watch *watch)
     struct signalfd_siginfo received;
     if (read(signals, &received, sizeof received) != sizeof received)
         return;
-    int signal = (int)received.ssi_signo;
-    if (signal == SIGCHLD)
+    if (received.ssi_signo == SIGCHLD)
         reap_ranks();
-    else if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT)
-        handle_stop_request(signal);
     else
-        signal_all(signal);
-    if (signal == SIGTSTP)
-        raise(SIGSTOP);
+        tree_order(EVERYONE, NULL, "cmd=signal number=%u", received.ssi_signo);
 }
 
 void supervisor_prepare(void)
@@ -283,9 +358,9 @@ static void await_output(void)
     if (!is_delivered && phase != last_phase)
         output_finish(true);
     while (!is_delivered && !stop_signal)
-        events_handle_next(0);
+        handle_next_event(0);
     for (int64_t limit = clock_now() + GRACE; !is_delivered && clock_now() < limit;)
-        events_handle_next(limit);
+        handle_next_event(limit);
     if (is_delivered && output_error())
         refuse(&outcome, EXIT_FAILURE, "mpiexec: cannot write the ranks' output: %s",
                strerror(output_error()));
@@ -293,15 +368,40 @@ static void await_output(void)
         outcome.status = STATUS_SIGNAL + stop_signal;
 }
 
+/* Waits no longer than PARTING if `is_brief`, or once mpiexec has been asked to stop. */
+static void await(bool (*is_done)(void), bool is_brief)
+{
+    for (int64_t limit = 0; !is_done() && (!limit || clock_now() < limit);) {
+        if (!limit && (is_brief || stop_signal))
+            limit = clock_now() + PARTING;
+        handle_next_event(limit);
+    }
+}
+
+/* Output goes up the tree, so the launchers end from its leaves. */
+static void wind_up(void)
+{
+    await(branches_have_ended, false);
+    await_output();
+    if (tree.uplink && is_delivered) {
+        uplink_end_output();
+        await(uplink_part, false);
+    }
+    await(branches_have_no_starters, true);
+    branches_kill_starters();
+}
+
 int supervisor_run(int timeout)
 {
     time_limit = timeout ? clock_now() + (int64_t)timeout * SECOND : 0;
-    while (!list_is_empty(&worlds)) {
+    while (!list_is_empty(&worlds) || !(is_dismissed || phase >= FAILED)) {
         handle_next_event(deadline);
         if (deadline && clock_now() >= deadline)
             pass_deadline();
     }
-    await_output();
+    wind_up();
+    if (tree.uplink)
+        return EXIT_SUCCESS;
     if (*outcome.text && is_delivered)
         fprintf(stderr, "%s%s\n", output_is_mid_line() ? "\n" : "", outcome.text);
     /* A shell leaves a loop only if the command itself died of the interrupt. */

@@ -21,3 +21,12 @@ void supervisor_fail_with_line(int status, const char *line);
 /* Fails the job for a program that died under a rank's script. If the script then ends at once, its
  * status gives the cause. */
 void supervisor_suspect(const Rank *rank);
+
+bool supervisor_has_failed(void);
+
+/* See messages.c. */
+void supervisor_on_signal(const Message *message);
+void supervisor_on_halt(const Message *message);
+void supervisor_on_dismiss(const Message *message);
+void supervisor_on_failure(const Message *message);
+void supervisor_on_status(const Message *message);

@@ -4,7 +4,6 @@
 #include "world.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -13,18 +12,18 @@
 #include <unistd.h>
 
 #include "base/fatal.h"
-#include "base/random.h"
 #include "input.h"
 #include "job/lifeline.h"
 #include "job/local_socket.h"
 #include "output.h"
 #include "program.h"
 #include "server.h"
+#include "text.h"
+#include "tree.h"
 
 List worlds = {&worlds, &worlds};
 
 static struct {
-    Environment environment;
     sigset_t blocked;
     struct rlimit descriptors;
 } inherited;
@@ -42,7 +41,6 @@ typedef struct {
 
 void world_prepare(void)
 {
-    environment_set_all(&inherited.environment, environ);
     sigprocmask(SIG_BLOCK, NULL, &inherited.blocked);
     getrlimit(RLIMIT_NOFILE, &inherited.descriptors);
     rlim_t most = inherited.descriptors.rlim_max;
@@ -105,12 +103,16 @@ static void describe_rank(Environment *environment, const Rank *rank, int socket
                                              "DUNLIN_LOCAL_RANK"};
     static const char *const size_names[] = {"PMI_SIZE", "MPI_LOCALNRANKS", "DUNLIN_SIZE",
                                              "DUNLIN_LOCAL_SIZE"};
+    const World *world = rank->world;
     for (size_t i = 0; i < COUNT_OF(rank_names); i++) {
-        environment_set(environment, "%s=%d", rank_names[i], rank->number);
-        environment_set(environment, "%s=%d", size_names[i], rank->world->size);
+        bool is_local = i % 2;
+        environment_set(environment, "%s=%d", rank_names[i],
+                        is_local ? (int)(rank - world->ranks) : rank->number);
+        environment_set(environment, "%s=%d", size_names[i],
+                        is_local ? world->local_size : world->size);
     }
     environment_set(environment, "PMI_FD=%d", socket);
-    environment_set(environment, "DUNLIN_LAUNCHER=%s", rank->world->name);
+    environment_set(environment, "DUNLIN_LAUNCHER=%s", world->door_name);
 }
 
 static bool open_descriptors(Rank *rank, Start *start)
@@ -126,12 +128,15 @@ static bool open_descriptors(Rank *rank, Start *start)
     return true;
 }
 
-static bool start_rank(Rank *rank, const Program *program, Executable *executable,
-                       const Placement *placement, Problem *problem)
+/* `seat` is the rank's number in the placement. */
+static bool start_rank(Rank *rank, const Plan *plan, const Placement *placement, int seat,
+                       Problem *problem)
 {
     World *world = rank->world;
+    const Program *program = &plan->options.programs[rank->program];
+    Executable *executable = &plan->executables[rank->program];
     Start start = {world, program, executable, .standard = {-1, -1, -1}, .socket = -1};
-    start.is_bound = placement_binding(placement, rank->number, &start.binding);
+    start.is_bound = placement_binding(placement, seat, &start.binding);
     if (open_descriptors(rank, &start)) {
         describe_rank(&executable->environment, rank, start.socket);
         rank->process = create_process(&start);
@@ -149,81 +154,110 @@ static bool start_rank(Rank *rank, const Program *program, Executable *executabl
                                   program->arguments[0], rank->number, strerror(start.error));
 }
 
-static World *create_world(int size)
+static World *create_world(int number, int local_size)
 {
-    static int made;
     World *world = allocate(sizeof *world);
-    *world = (World){.number = made++, .size = size, .lifeline = {-1, -1}, .door = -1};
-    snprintf(world->name, sizeof world->name, "%d-%016" PRIx64, getpid(), random_bits());
-    world->secret[0] = random_bits();
-    world->secret[1] = random_bits();
-    world->ranks = allocate_zeroed((size_t)size, sizeof(Rank));
-    for (int number = 0; number < size; number++)
-        world->ranks[number] = (Rank){world, number, .wire.socket = -1};
+    *world = (World){.number = number, .local_size = local_size, .lifeline = {-1, -1}, .door = -1};
+    world->ranks = allocate_zeroed((size_t)local_size, sizeof(Rank));
+    FOR_EACH_RANK (rank, world)
+        *rank = (Rank){world, .wire.socket = -1};
     list_init(&world->callers);
     list_append(&worlds, &world->link);
     return world;
 }
 
-static void abandon(World *world)
+static World *create_from_plan(const Plan *plan)
+{
+    World *world = create_world(plan->number, plan->local_size);
+    char port[WIRE_VALUE_MAX];
+    if (wire_text(plan->request, "parent", port, sizeof port))
+        world->parent_port = copy_text(port);
+    wire_text(plan->order, "id", world->name, sizeof world->name);
+    snprintf(world->door_name, sizeof world->door_name, "%d-%s", getpid(), world->name);
+    world->mapping = copy_text(wire_field(plan->order, "mapping"));
+    world->may_spread = wire_number(plan->order, "slots", 0) || tree.uplink;
+    world->size = plan->size;
+    for (int i = 0; i < plan->local_size; i++) {
+        world->ranks[i].number = plan->ranks[i];
+        world->ranks[i].program = plan_program_of(plan, plan->ranks[i]);
+    }
+    return world;
+}
+
+void world_abandon(World *world)
 {
     world_signal(world, SIGKILL);
-    for (int number = 0; number < world->size; number++)
-        if (world->ranks[number].process)
-            waitpid(world->ranks[number].process, NULL, 0);
+    FOR_EACH_RANK (rank, world)
+        if (rank->process)
+            waitpid(rank->process, NULL, 0);
     world_end(world, true);
 }
 
-static World *start_ranks(const Options *options, Executable *executables,
-                          const Placement *placement, Problem *problem)
+static void report_binding(const Rank *rank, const Placement *placement, int seat)
 {
-    World *world = create_world(options->ranks);
-    bool is_going_well = (pipe2(world->lifeline, O_CLOEXEC) == 0 && server_open_door(world)) ||
-                         refuse(problem, EXIT_FAILURE, "cannot start a job: %s", strerror(errno));
-    Rank *rank = world->ranks;
-    for (int index = 0; index < options->program_count; index++) {
-        const Program *program = &options->programs[index];
-        for (int copy = 0; copy < program->ranks && is_going_well; copy++, rank++) {
-            rank->program = index;
-            is_going_well = start_rank(rank, program, &executables[index], placement, problem);
-        }
-    }
-    if (!is_going_well) {
-        abandon(world);
-        return NULL;
-    }
-    /* Nobody is told before this returns, so it is found out while the ranks load. */
-    int running = 0;
-    LIST_FOR_EACH (node, &worlds)
-        running += WORLD_OF(node)->running;
-    world->universe = cores_usable(0);
-    world->is_crowded = running > world->universe;
-    return world;
+    bool is_spread = rank->world->local_size < rank->world->size || tree.uplink;
+    char *name = text_format(is_spread ? "%d on %s" : "%d", rank->number, tree.name);
+    placement_report(placement, seat, name);
+    free(name);
 }
 
-World *world_start(const Options *options, char *const *environment, Problem *problem)
+/* Hosts that run on the same cores share them out together, unless the user says how. */
+static bool start_ranks(World *world, const Plan *plan, bool shares_cores, Problem *problem)
 {
-    environment = environment ? environment : inherited.environment.entries;
-    Executable *executables = allocate_zeroed((size_t)options->program_count, sizeof(Executable));
-    Placement placement = {0};
-    bool is_ready = true;
-    for (int index = 0; index < options->program_count && is_ready; index++)
-        is_ready = program_resolve(options, &options->programs[index], environment,
-                                   &executables[index], problem);
-    is_ready = is_ready && placement_make(&placement, &options->policy, options->ranks, problem);
-    for (int rank = 0; is_ready && options->report_bindings && rank < options->ranks; rank++)
-        placement_report(&placement, rank);
-    World *world = is_ready ? start_ranks(options, executables, &placement, problem) : NULL;
+    const Policy *policy = &plan->options.policy;
+    bool is_joint = shares_cores && policy->map_by == LEVEL_UNSET && policy->bind_to == LEVEL_UNSET;
+    Placement placement;
+    bool is_going_well =
+        placement_make(&placement, policy, is_joint ? world->size : world->local_size, problem);
+    for (int i = 0; i < world->local_size && is_going_well; i++) {
+        Rank *rank = &world->ranks[i];
+        int seat = is_joint ? rank->number : i;
+        if (plan->options.report_bindings)
+            report_binding(rank, &placement, seat);
+        is_going_well = start_rank(rank, plan, &placement, seat, problem);
+    }
     placement_clear(&placement);
-    for (int index = 0; index < options->program_count; index++)
-        environment_clear(&executables[index].environment);
-    free(executables);
-    return world;
+    return is_going_well;
+}
+
+bool world_start(const Plan *plan, int sharers, Problem *problem)
+{
+    World *world = create_from_plan(plan);
+    bool is_open = (pipe2(world->lifeline, O_CLOEXEC) == 0 && server_open_door(world)) ||
+                   refuse(problem, EXIT_FAILURE, "cannot start a job: %s", strerror(errno));
+    if (!is_open || !start_ranks(world, plan, sharers > 0, problem)) {
+        world_abandon(world);
+        return false;
+    }
+    /* Nobody is told before this returns, so it is found out while the ranks load. */
+    int running = 0, cores = cores_usable(0);
+    LIST_FOR_EACH (node, &worlds)
+        running += WORLD_OF(node)->running;
+    world->universe = wire_number(plan->order, "slots", 0) ?: cores;
+    world->is_crowded = running > cores || sharers > cores;
+    return true;
+}
+
+World *world_named_in(const char *line)
+{
+    int number = wire_number(line, "world", -1);
+    LIST_FOR_EACH (node, &worlds)
+        if (WORLD_OF(node)->number == number)
+            return WORLD_OF(node);
+    return NULL;
+}
+
+Rank *world_rank(const World *world, int number)
+{
+    FOR_EACH_RANK (rank, world)
+        if (rank->number == number)
+            return rank;
+    return NULL;
 }
 
 void world_adopt(int socket)
 {
-    World *world = create_world(1);
+    World *world = create_world(0, 1);
     world->is_client = true;
     world->running = 1;
     world->ranks->process = local_socket_peer(socket);
@@ -238,7 +272,7 @@ void world_signal(const World *world, int signal)
     if (world->is_client && signal != SIGTERM && signal != SIGKILL)
         return;
     bool group_exists = false; /* without a member, its number may be someone else's by now */
-    for (const Rank *rank = world->ranks; rank < world->ranks + world->size; rank++) {
+    FOR_EACH_RANK (rank, world) {
         if (rank->process && getpgid(rank->process) == world->group)
             group_exists = true;
         else if (rank->process)
@@ -257,6 +291,7 @@ void world_end(World *world, bool kill_rest)
     server_close(world);
     list_remove(&world->link);
     free(world->parent_port);
+    free(world->mapping);
     free(world->ranks);
     free(world);
 }
