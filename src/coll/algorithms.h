@@ -1,5 +1,6 @@
 /* The algorithms. Each adds one member's steps to a schedule, and is right for any team and any
- * collective of its kind, unless it says otherwise. Their results are the same bit for bit.
+ * collective of its kind, unless it says otherwise. For one placement of the members,
+ * those that the library chooses give the same results bit for bit.
  */
 #pragma once
 
@@ -10,15 +11,20 @@ typedef void Algorithm(Schedule *schedule, const Collective *collective);
 /* Adds the steps of the algorithm that suits. The choice rests on what all members agree on. */
 Algorithm schedule_collective;
 
-/* The same for a collective among some members only. `ranks` lists them, this one at `index`. */
-void schedule_among(Schedule *schedule, const Collective *collective, PeerMap ranks, int index);
+/* The same for a collective among `size` members only, in which this one has `index`. Returns the
+ * first of the new steps, whose peers the caller has to turn from such indices into ranks. */
+size_t schedule_within(Schedule *schedule, const Collective *collective, int index, int size);
 
-/* Adds those of a given one, with the packing that a reduction of noncontiguous data needs. */
+/* Longer reductions go a segment at a time, which bounds their scratch memory. */
+enum { SEGMENT = 4 << 20 };
+
+/* Adds those of a given one, and sees to a reduction's segments and to their packing. */
 void schedule_algorithm(Schedule *schedule, const Collective *collective, Algorithm *algorithm);
 
 /* rooted.c */
 Algorithm bcast_tree;
 Algorithm bcast_scattered; /* the others each get a share, and gather the rest from each other */
+Algorithm bcast_halving;   /* the same, in a logarithmic number of hops */
 Algorithm gather_direct, scatter_direct;
 Algorithm gather_tree, scatter_tree; /* not for varying blocks */
 
@@ -36,6 +42,11 @@ Algorithm allreduce_doubling, allreduce_halving, allreduce_central, allreduce_sl
 Algorithm reduce_scatter_sliced, reduce_scatter_central;
 Algorithm scan_doubling; /* exclusive too */
 
+/* tiers_move.c and tiers_reduce.c: only for a shape with hosts */
+Algorithm barrier_tiered, bcast_tiered, allgather_tiered;
+Algorithm gather_tiered, scatter_tiered, alltoall_tiered; /* not for varying blocks */
+Algorithm reduce_tiered, allreduce_tiered, reduce_scatter_tiered, scan_tiered;
+
 /* sides.c: any collective of a team with two sides */
 Algorithm between_sides;
 
@@ -49,6 +60,9 @@ static inline void schedule_bcast(Schedule *schedule, Buffer buffer, int root)
 
 /* Reduces all that `collective` sends into `result` on rank 0. */
 void schedule_reduce_to_first(Schedule *schedule, const Collective *collective, Buffer result);
+
+/* `whole`, cut into the shares of a reduce-scatter. */
+Blocks schedule_given_shares(Schedule *schedule, const Collective *collective, Buffer whole);
 
 /* Hands each member its share of a reduce-scatter from `whole` on rank 0. */
 void schedule_scatter_shares(Schedule *schedule, const Collective *collective, Buffer whole);

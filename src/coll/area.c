@@ -1,10 +1,9 @@
-/* Makes and ends areas. The first member creates the memory, and the last to leave gives it back.
+/* Makes and ends areas. The first member creates the memory, which then belongs to nobody.
  */
 #include "coll/area.h"
 
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/fatal.h"
 #include "coll/fold.h"
@@ -33,9 +32,9 @@ Area *area_open(Endpoint *endpoint, PeerMap members, int rank, SharedName *name)
     uint64_t size = members.size;
     uint64_t slot = larger(SLOTS_OF_FEW / size, size * SLOT_FOR_EACH_OF_MANY);
     slot = smaller(ROUND_UP(slot, SLOT_ALIGNMENT), MOST_SLOT);
-    uint64_t head = ROUND_UP(sizeof(Board) + size * sizeof(Seat), SLOT_ALIGNMENT);
+    uint64_t head = ROUND_UP(sizeof(AreaBoard) + size * sizeof(Seat), SLOT_ALIGNMENT);
     char *memory =
-        rank ? shared_attach(name) : shared_create(head + size * AREA_SLOTS * slot, name);
+        rank ? shared_attach(name) : shared_create_apart(head + size * AREA_SLOTS * slot, name);
     if (!memory)
         return NULL;
     Area *area = allocate(sizeof *area);
@@ -44,7 +43,7 @@ Area *area_open(Endpoint *endpoint, PeerMap members, int rank, SharedName *name)
                    .members = members,
                    .rank = rank,
                    .size = members.size,
-                   .board = (Board *)memory,
+                   .board = (AreaBoard *)memory,
                    .slots = memory + head,
                    .slot_length = slot,
                    .shuttles = {rank},
@@ -52,7 +51,6 @@ Area *area_open(Endpoint *endpoint, PeerMap members, int rank, SharedName *name)
                    .round = 1,
                    .floor = 1,
                    .name = *name};
-    list_init(&area->plans);
     open_areas++;
     return area;
 }
@@ -76,6 +74,8 @@ static Level make_level(const Area *area, int span, int radix)
 
 void area_furnish(Area *area, bool crowded)
 {
+    if (!area->rank)
+        shared_withdraw(&area->name);
     area->crowded = crowded;
     int radix = crowded ? CROWDED_RADIX : RADIX, leaves = fold_leaves(area->size);
     for (int span = 1; span < leaves; span *= radix)
@@ -89,11 +89,9 @@ void area_furnish(Area *area, bool crowded)
 
 void area_close(Area *area)
 {
-    /* Pairs with itself: the last to leave does so after all reads of the others. An area that was
-     * never furnished has no pages. */
-    if (area->level_count &&
-        atomic_fetch_add_explicit(&area->board->left, 1, memory_order_acq_rel) == area->size - 1)
-        madvise(area->board, area->name.length, MADV_REMOVE);
+    bool furnished = area->operands;
+    if (!area->rank && !furnished)
+        shared_withdraw(&area->name);
     shared_detach(area->board, &area->name);
     for (int level = 0; level < area->level_count; level++)
         free(area->levels[level].ranks);
@@ -131,7 +129,7 @@ NOINLINE void area_await_post(const Area *area, uint64_t round, int rank)
 bool area_is_last_on_core(Area *area, uint64_t steps)
 {
     /* All relaxed: a wrong answer costs only time. */
-    Board *board = area->board;
+    AreaBoard *board = area->board;
     short core = (short)sched_getcpu();
     if (atomic_load_explicit(&board->cores[area->rank], memory_order_relaxed) != core)
         atomic_store_explicit(&board->cores[area->rank], core, memory_order_relaxed);

@@ -54,12 +54,11 @@ typedef struct {
 typedef struct {
     atomic_int stalled; /* how many members wait for others to finish a round */
     atomic_int drowsy;  /* how many crowded members may sleep while they wait for posts */
-    atomic_int left;    /* how many have closed the area */
     _Alignas(CACHE_PAIR) atomic_int tally; /* how many have come to a meeting that counts them */
     _Alignas(CACHE_PAIR) PairCell pair[PAIR_DEPTH][2];
     _Alignas(CACHE_PAIR) atomic_short cores[AREA_MOST_MEMBERS]; /* where each last waited; a hint */
     Seat seats[];
-} Board;
+} AreaBoard;
 
 /* The members whose operands this one folds in one level of the tree, in order. */
 typedef struct {
@@ -74,7 +73,7 @@ typedef struct {
     PeerMap members;
     int rank, size;
     bool crowded, stalled;
-    Board *board;
+    AreaBoard *board;
     char *slots;
     uint64_t slot_length;
     uint64_t round;                 /* the first that no collective has taken */
@@ -85,9 +84,8 @@ typedef struct {
     Level levels[AREA_MOST_LEVELS];
     char **operands;       /* room for one from each member */
     char *partial, *spare; /* private room: for one operand, and for folding */
-    int shuttles[2],
-        shuttle_count; /* the owners of those that this member holds, the latest last */
-    List plans;        /* started and not ended, oldest first */
+    int shuttles[2];       /* the owners of those that this member holds, the latest last */
+    int shuttle_count;
     SharedName name;
 } Area;
 

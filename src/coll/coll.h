@@ -2,7 +2,7 @@
  *
  * Members call a team's collectives in the same order. Calls need the library's lock, and those
  * that block let go of it while they wait. Data is a stream of bytes: members may describe it with
- * different layouts, and only its length has to agree.
+ * different layouts, which are retained for as long as they are needed. Only lengths have to agree.
  */
 #pragma once
 
@@ -17,12 +17,15 @@ typedef struct Team Team;
  * borrowed, and the team must outlive its plans. */
 Team *team_create(Endpoint *endpoint, uint64_t context, PeerMap members, int rank,
                   const PeerMap *remote);
+
+/* Spares a new team the search for its members' hosts, where `twin` has just the same members. */
+void team_inherit(Team *team, const Team *twin);
 void team_free(Team *team);
 
 typedef enum {
     COLL_OK,
     COLL_TRUNCATED, /* more was sent to this member than it had room for */
-    COLL_SHORT,     /* a broadcast or a reduction brought less than it expected */
+    COLL_SHORT,     /* less came than it expected, in a message that has to be whole */
     COLL_NO_MEMORY,
 } CollResult;
 
@@ -46,6 +49,14 @@ static inline Buffer blocks_at(const Blocks *blocks, int index)
     Buffer block = blocks->first;
     block.base = (void *)((uintptr_t)block.base + (uintptr_t)(index * blocks->stride));
     return block;
+}
+
+static inline uint64_t blocks_longest(const Blocks *blocks, int count)
+{
+    uint64_t longest = blocks->each ? 0 : blocks->first.length;
+    for (int index = 0; blocks->each && index < count; index++)
+        longest = larger(longest, blocks->each[index].length);
+    return longest;
 }
 
 /* For the library's own agreements, on arrays of int64_t. */
@@ -104,7 +115,7 @@ CollResult coll_run(Team *team, const Collective *collective);
 /* A collective that runs in the background, any number of times. */
 typedef struct Plan Plan;
 
-/* Retains the layouts and copies the reducer; of all that `collective` points to, only the data
+/* Copies the reducer; of all that `collective` points to, only the data
  * has to stay. Members make their `persistent` plans in the same order, and may then start them in
  * any. Any other plan is started at once, and once. Returns NULL for lack of memory. */
 Plan *plan_create(Team *team, const Collective *collective, bool persistent);

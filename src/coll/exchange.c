@@ -36,16 +36,46 @@ void allgather_direct(Schedule *schedule, const Collective *collective)
     schedule_wait(schedule);
 }
 
+/* The positions of the members that share a host with the one at `position`. */
+typedef struct {
+    int first, end;
+} Span;
+
+static Span host_span(const Hosts *hosts, int position)
+{
+    if (!hosts)
+        return (Span){position, position + 1};
+    int host = hosts_find(hosts, position);
+    return (Span){hosts->starts[host], hosts->starts[host + 1]};
+}
+
+/* Whether the ring would bring the block from `origin` back to its own host at `position`. */
+static bool comes_home(Span host, int position, int origin)
+{
+    return position == host.first && origin >= host.first && origin < host.end;
+}
+
+/* The ring goes through the members host by host, so every block enters each other host once. What
+ * would come home over the network is handed to the host's first member by its owner instead. */
 void allgather_ring(Schedule *schedule, const Collective *collective)
 {
     const Shape *shape = &schedule->shape;
-    Buffer latest = blocks_at(&collective->receive, shape->rank);
-    schedule_copy(schedule, latest, collective->send.first);
+    const Hosts *hosts = shape->hosts;
+    int position = hosts_position_of(hosts, shape->rank);
+    int before = ring_rank(shape, position, -1), after = ring_rank(shape, position, 1);
+    Span here = host_span(hosts, position), next = host_span(hosts, after);
+    Buffer own = blocks_at(&collective->receive, shape->rank), latest = own;
+    schedule_fill(schedule, own, collective->send.first);
     for (int distance = 1; distance < shape->size; distance++) {
-        Buffer next = blocks_at(&collective->receive, ring_rank(shape, shape->rank, -distance));
-        schedule_swap(schedule, ring_rank(shape, shape->rank, 1), latest,
-                      ring_rank(shape, shape->rank, -1), next);
-        latest = next;
+        int origin = ring_rank(shape, position, -distance);
+        if (!comes_home(next, after, ring_rank(shape, origin, 1)))
+            schedule_send(schedule, hosts_rank_at(hosts, after), latest);
+        if (ring_rank(shape, position, distance) == here.first)
+            schedule_send(schedule, hosts_rank_at(hosts, here.first), own);
+        latest = blocks_at(&collective->receive, hosts_rank_at(hosts, origin));
+        int source = comes_home(here, position, origin) ? origin : before;
+        schedule_receive(schedule, hosts_rank_at(hosts, source), latest);
+        schedule_wait(schedule);
     }
 }
 
@@ -77,7 +107,8 @@ void allgather_bruck(Schedule *schedule, const Collective *collective)
     const Blocks *blocks = &collective->receive;
     Buffer held = schedule_scratch(schedule, length_of_blocks(shape, blocks, 0, shape->size));
     uint64_t filled = blocks_at(blocks, shape->rank).length;
-    schedule_copy(schedule, buffer_part(held, 0, filled), collective->send.first);
+    schedule->relays = true;
+    schedule_fill(schedule, buffer_part(held, 0, filled), collective->send.first);
     for (int have = 1, count; have < shape->size; have += count) {
         count = (int)smaller(have, shape->size - have);
         int source = ring_rank(shape, shape->rank, have);
@@ -93,8 +124,11 @@ void allgather_central(Schedule *schedule, const Collective *collective)
 {
     uint64_t length = collective->receive.first.length;
     Buffer all = schedule_scratch(schedule, schedule->shape.size * length);
-    gather_direct(schedule, &(Collective){.send = collective->send,
-                                          .receive = blocks_of_bytes(all.base, length)});
+    Blocks places = blocks_of_bytes(all.base, length);
+    Buffer own = blocks_at(&places, schedule->shape.rank);
+    schedule->relays = true;
+    schedule_fill(schedule, own, collective->send.first);
+    gather_direct(schedule, &(Collective){.send.first = own, .receive = places});
     schedule_bcast(schedule, all, 0);
     unpack_blocks(schedule, &collective->receive, 0, all);
 }
@@ -165,8 +199,9 @@ void alltoall_bruck(Schedule *schedule, const Collective *collective)
     Buffer held = schedule_scratch(schedule, shape->size * length);
     Buffer out = schedule_scratch(schedule, shape->size / 2 * length);
     Buffer in = schedule_scratch(schedule, out.length);
+    schedule->relays = true;
     for (int distance = 0; distance < shape->size; distance++)
-        schedule_copy(schedule, buffer_part(held, distance * length, length),
+        schedule_fill(schedule, buffer_part(held, distance * length, length),
                       blocks_at(&collective->send, ring_rank(shape, shape->rank, distance)));
     for (int64_t bit = 1; bit < shape->size; bit *= 2) {
         uint64_t moving = sift(schedule, held, bit, out, true);

@@ -17,7 +17,7 @@ enum {
 
 MeetingStyle meeting_style(const Area *area, const Collective *collective)
 {
-    if (collective->varying)
+    if (!meeting_is_possible(collective))
         return MEETING_NONE;
     uint64_t length = block_length(collective, area->rank);
     bool for_all = collective->kind == COLL_BARRIER || collective->kind == COLL_ALLREDUCE;

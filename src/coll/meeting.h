@@ -29,6 +29,12 @@ typedef struct {
     int operands, sources;             /* how many have been seen in the oldest round that waits */
 } Meeting;
 
+static inline bool meeting_is_possible(const Collective *collective)
+{
+    return !collective->varying && collective->kind != COLL_SCAN &&
+           collective->kind != COLL_EXSCAN && collective->kind != COLL_NEIGHBOURS;
+}
+
 /* The same on all members. */
 MeetingStyle meeting_style(const Area *area, const Collective *collective);
 

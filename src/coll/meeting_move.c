@@ -49,8 +49,12 @@ static uint64_t length_in_piece(const Meeting *meeting, uint64_t length, uint64_
 static void read_piece(const Meeting *meeting, Buffer block, char *to)
 {
     uint64_t offset = meeting->posted * meeting->piece;
-    buffer_read(block, offset, to,
-                length_in_piece(meeting, smaller(block.length, meeting->length), offset));
+    uint64_t room = length_in_piece(meeting, meeting->length, offset);
+    uint64_t length = smaller(room, length_in_piece(meeting, block.length, offset));
+    buffer_read(block, offset, to, length);
+    /* Readers take the whole piece, and must not find there what an earlier collective left. */
+    if (UNLIKELY(length < room))
+        memset(to + length, 0, room - length);
 }
 
 static void read_parts(const Meeting *meeting, char *to)
@@ -58,7 +62,7 @@ static void read_parts(const Meeting *meeting, char *to)
     const Area *area = meeting->area;
     const Blocks *blocks = &meeting->collective->send;
     uint64_t stride = meeting->stride;
-    if (!blocks->first.layout && blocks->first.length == stride &&
+    if (!blocks->first.layout && blocks->first.length == stride && meeting->length == stride &&
         blocks->stride == (int64_t)stride) {
         /* A long copy overwrites the readers' lines without fetching them, as short ones must. */
         uint64_t before = area->rank * stride, after = (area->size - 1) * stride - before;

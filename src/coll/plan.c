@@ -1,9 +1,12 @@
 /* Runs collectives: a plan holds a schedule or a meeting, and advances it without ever waiting.
  *
- * A blocking call advances its plan while it waits, and a started one is a task of the core. The
- * messages of a schedule carry a tag of their own, so any number run side by side. Meetings take
- * turns, which is safe because all members start them in one order; persistent plans have no such
- * order, and so always use messages.
+ * A blocking call advances its plan while it waits. A started one is a task of the core only while
+ * it can be polled to some purpose, so thousands may be pending at no cost to progress.
+ *
+ * The messages of a schedule carry a tag of their own, so any number run side by side. Plans that
+ * may meet take turns in a queue, which is safe because all members start them in one order.
+ * Persistent plans have no such order, and a program's own operation would hold up the queue while
+ * the program computes; so these always use messages.
  */
 #include <stdlib.h>
 
@@ -17,22 +20,29 @@ enum { MOST_SPARE_PLANS = 8, MOST_SPARE_STEPS = 1024 };
 typedef struct {
     Operation operation;
     const Step *step;
+    Plan *plan;
 } Flight;
+
+typedef enum {
+    STAGE_QUEUED,
+    STAGE_SEARCHING, /* first in the queue, it runs an errand of the search for an area */
+    STAGE_MEETING,   /* also first in the queue */
+    STAGE_MESSAGES,
+} Stage;
 
 struct Plan {
     Task task;
-    List queue; /* in the area, if it meets */
+    List queue;
     Team *team;
-    Collective collective; /* of which a schedule needs only the kind and the reducer */
+    Collective collective;
     Reducer reducer;
+    Stage stage;
     CollResult result;
     void (*on_end)(void *context);
     void *context;
-
-    MeetingStyle style;
-    bool begun;
     Meeting meeting;
 
+    const Collective *scheduled; /* of which only the kind and the reducer are still valid */
     Tag tag;
     int flags;
     size_t next;           /* step */
@@ -45,15 +55,12 @@ struct Plan {
 static Plan *spare_plans[MOST_SPARE_PLANS];
 static int spare_count;
 
-static Plan *plan_take(Team *team, const Collective *collective)
+static Plan *plan_take(Team *team, Tag tag, int flags)
 {
     Plan *plan = spare_count ? spare_plans[--spare_count] : allocate_zeroed(1, sizeof *plan);
     plan->team = team;
-    plan->collective = *collective;
-    if (collective->reducer) {
-        plan->reducer = *collective->reducer;
-        plan->collective.reducer = &plan->reducer;
-    }
+    plan->tag = tag;
+    plan->flags = flags;
     return plan;
 }
 
@@ -69,34 +76,31 @@ static void plan_give_back(Plan *plan)
     free(plan);
 }
 
-/* Returns false, with the plan given back, for lack of memory. */
-static bool build_schedule(Plan *plan, int flags)
+static void rewind_plan(Plan *plan)
 {
-    Team *team = plan->team;
+    plan->result = COLL_OK;
+    plan->next = plan->started = plan->ended = 0;
+}
+
+/* For lack of memory, it leaves no steps and says so in the result. */
+static void build_schedule(Plan *plan, const Collective *collective)
+{
     Schedule *schedule = &plan->schedule;
-    /* Started plans are numbered apart: some programs start one on either side of a barrier. */
-    plan->tag = flags & CORE_UNATTENDED ? (Tag){.high = team->context + 2, .low = team->started++}
-                                        : (Tag){.high = team->context + 1, .low = team->sequence++};
-    plan->flags = flags;
-    schedule->shape = *team_shape(team);
-    (schedule->shape.remote_size ? between_sides : schedule_collective)(schedule,
-                                                                        &plan->collective);
-    if (schedule->out_of_memory) {
-        plan_give_back(plan);
-        return false;
+    plan->scheduled = collective;
+    rewind_plan(plan);
+    schedule->shape = *team_shape(plan->team);
+    if (UNLIKELY(schedule->shape.remote_size))
+        schedule_algorithm(schedule, collective, between_sides);
+    else
+        schedule_collective(schedule, collective);
+    if (UNLIKELY(schedule->out_of_memory)) {
+        schedule_clear(schedule);
+        plan->result = COLL_NO_MEMORY;
     }
     if (plan->capacity < schedule->most_started) {
         plan->capacity = schedule->most_started;
         plan->flights = reallocate(plan->flights, plan->capacity, sizeof(Flight));
     }
-    return true;
-}
-
-static void rewind_plan(Plan *plan)
-{
-    plan->result = COLL_OK;
-    plan->next = plan->started = plan->ended = 0;
-    plan->begun = false;
 }
 
 static void start_message(Plan *plan, const Step *step)
@@ -122,15 +126,26 @@ static void note_result(Plan *plan, CollResult result)
         plan->result = result;
 }
 
+/* What a short message leaves unwritten may be passed on, and must not show older data. */
+COLD static void note_wrong_length(Plan *plan, Buffer place, uint64_t length)
+{
+    CollResult result = judge_length(plan->scheduled, length, place.length);
+    if (result == COLL_OK && plan->schedule.relays)
+        result = COLL_SHORT;
+    if (result == COLL_SHORT)
+        buffer_zero_from(place, length);
+    note_result(plan, result);
+}
+
 static bool all_have_landed(Plan *plan)
 {
     for (; plan->ended < plan->started; plan->ended++) {
         const Flight *flight = &plan->flights[plan->ended];
         if (!operation_has_ended(&flight->operation))
             return false;
-        if (flight->step->kind == STEP_RECEIVE)
-            note_result(plan, judge_length(&plan->collective, flight->operation.envelope.length,
-                                           flight->step->to.length));
+        uint64_t length = flight->operation.envelope.length;
+        if (flight->step->kind == STEP_RECEIVE && UNLIKELY(length != flight->step->to.length))
+            note_wrong_length(plan, flight->step->to, length);
     }
     plan->started = plan->ended = 0;
     return true;
@@ -139,8 +154,7 @@ static bool all_have_landed(Plan *plan)
 /* A program's function runs only on the program's threads. */
 static bool may_reduce(const Plan *plan)
 {
-    return !plan->collective.reducer || plan->reducer.kernel ||
-           !core_is_helping(plan->team->endpoint);
+    return plan->scheduled->reducer->kernel || !core_is_helping(plan->team->endpoint);
 }
 
 static Advance advance_schedule(Plan *plan)
@@ -154,39 +168,15 @@ static Advance advance_schedule(Plan *plan)
                                          : step->kind == STEP_REDUCE && !may_reduce(plan))
             return plan->next == before ? ADVANCE_STUCK : ADVANCE_MOVED;
         else if (step->kind != STEP_WAIT)
-            note_result(plan, step_compute(step, &plan->reducer));
+            note_result(plan, step_compute(step, plan->scheduled->reducer));
     }
     return ADVANCE_ENDED;
 }
 
-static Advance advance_meeting(Plan *plan)
-{
-    Area *area = plan->team->area;
-    if (area->plans.next != &plan->queue || !may_reduce(plan))
-        return ADVANCE_STUCK;
-    if (!plan->begun)
-        meeting_begin(&plan->meeting, area, &plan->collective, plan->style);
-    plan->begun = true;
-    Advance advance = meeting_advance(&plan->meeting);
-    if (advance == ADVANCE_ENDED) {
-        plan->result = plan->meeting.result;
-        list_remove(&plan->queue);
-        area_change_drowsy(area, -1);
-    }
-    return advance;
-}
-
-static Advance advance_plan(Plan *plan)
-{
-    return plan->style == MEETING_NONE ? advance_schedule(plan) : advance_meeting(plan);
-}
-
 CollResult plan_run(Team *team, const Collective *collective)
 {
-    Plan *plan = plan_take(team, collective);
-    if (!build_schedule(plan, 0))
-        return COLL_NO_MEMORY;
-    rewind_plan(plan);
+    Plan *plan = plan_take(team, (Tag){team->context + 1, team->blocking.tags++}, 0);
+    build_schedule(plan, collective);
     /* Each step waits afresh, so that a long collective is not taken for an idle one. */
     for (Advance advance = ADVANCE_MOVED; advance != ADVANCE_ENDED;)
         CORE_WAIT_UNTIL(team->endpoint, (advance = advance_schedule(plan)) != ADVANCE_STUCK);
@@ -195,56 +185,129 @@ CollResult plan_run(Team *team, const Collective *collective)
     return result;
 }
 
-static void visit_layouts(Buffer one, Buffer other, void (*visit)(Layout *layout))
-{
-    if (one.layout)
-        visit(one.layout);
-    if (other.layout)
-        visit(other.layout);
-}
-
-static void visit_all_layouts(const Plan *plan, void (*visit)(Layout *layout))
-{
-    if (plan->style != MEETING_NONE)
-        visit_layouts(plan->collective.send.first, plan->collective.receive.first, visit);
-    for (size_t index = 0; index < plan->schedule.count; index++)
-        visit_layouts(plan->schedule.steps[index].to, plan->schedule.steps[index].from, visit);
-}
-
 Plan *plan_create(Team *team, const Collective *collective, bool persistent)
 {
-    Plan *plan = plan_take(team, collective);
-    plan->style = persistent ? MEETING_NONE : team_style(team, collective);
-    if (plan->style == MEETING_NONE && !build_schedule(plan, CORE_UNATTENDED))
-        return NULL;
-    visit_all_layouts(plan, layout_retain);
-    return plan;
+    Plan *plan = plan_take(team, (Tag){team->context + 2, team->started.tags++}, CORE_UNATTENDED);
+    const Reducer *reducer = collective->reducer;
+    plan->collective = *collective;
+    if (reducer) {
+        plan->reducer = *reducer;
+        plan->collective.reducer = &plan->reducer;
+    }
+    bool queues = !persistent && (!reducer || reducer->kernel) && team_may_meet(team, collective);
+    plan->stage = queues ? STAGE_QUEUED : STAGE_MESSAGES;
+    visit_layouts(collective, layout_retain);
+    if (queues)
+        return plan;
+    build_schedule(plan, &plan->collective);
+    if (LIKELY(plan->result == COLL_OK))
+        return plan;
+    plan_free(plan);
+    return NULL;
+}
+
+static void leave_queue(Plan *plan)
+{
+    Team *team = plan->team;
+    list_remove(&plan->queue);
+    if (!list_is_empty(&team->queue))
+        core_start_task(team->endpoint, &CONTAINER_OF(team->queue.next, Plan, queue)->task);
+}
+
+/* Decides what the first plan in the queue does next. Errands share its tag. */
+static void take_turn(Plan *plan)
+{
+    Track *track = &plan->team->started;
+    const Collective *errand = track_next_errand(plan->team, track);
+    MeetingStyle style = track_style(track, &plan->collective);
+    if (UNLIKELY(plan->stage == STAGE_SEARCHING))
+        schedule_clear(&plan->schedule);
+    if (UNLIKELY(errand)) {
+        plan->stage = STAGE_SEARCHING;
+        build_schedule(plan, errand);
+    } else if (style != MEETING_NONE) {
+        plan->stage = STAGE_MEETING;
+        meeting_begin(&plan->meeting, track->area, &plan->collective, style);
+        area_change_drowsy(track->area, 1); /* whoever waits for it may sleep at any time */
+    } else {
+        plan->stage = STAGE_MESSAGES;
+        leave_queue(plan);
+        build_schedule(plan, &plan->collective);
+    }
+}
+
+static Advance advance_meeting(Plan *plan)
+{
+    Advance advance = meeting_advance(&plan->meeting);
+    if (advance == ADVANCE_ENDED) {
+        plan->result = plan->meeting.result;
+        area_change_drowsy(plan->meeting.area, -1);
+        leave_queue(plan);
+    }
+    return advance;
+}
+
+static Advance advance_plan(Plan *plan)
+{
+    bool turned = false;
+    while (plan->stage == STAGE_QUEUED ||
+           (UNLIKELY(plan->stage == STAGE_SEARCHING) && advance_schedule(plan) == ADVANCE_ENDED)) {
+        take_turn(plan);
+        turned = true;
+    }
+    if (UNLIKELY(plan->stage == STAGE_SEARCHING))
+        return ADVANCE_MOVED;
+    Advance advance = plan->stage == STAGE_MEETING ? advance_meeting(plan) : advance_schedule(plan);
+    return advance == ADVANCE_STUCK && turned ? ADVANCE_MOVED : advance;
+}
+
+static void resume(Operation *operation)
+{
+    Plan *plan = CONTAINER_OF(operation, Flight, operation)->plan;
+    core_start_task(plan->team->endpoint, &plan->task);
+}
+
+/* If a stuck plan waits for a message, has that message's end resume it. */
+static bool rest_until_landing(Plan *plan)
+{
+    if (plan->stage == STAGE_MEETING || plan->schedule.steps[plan->next].kind != STEP_WAIT)
+        return false;
+    Flight *flight = &plan->flights[plan->ended];
+    flight->plan = plan;
+    flight->operation.on_end = resume;
+    return true;
 }
 
 static bool advance_task(Task *task)
 {
     Plan *plan = CONTAINER_OF(task, Plan, task);
+    Endpoint *endpoint = plan->team->endpoint;
     Advance advance = advance_plan(plan);
     if (advance == ADVANCE_ENDED) {
-        core_stop_task(plan->team->endpoint, task);
+        core_stop_task(endpoint, task);
+        core_serve(endpoint, -1);
         plan->on_end(plan->context);
+    } else if (rest_until_landing(plan)) {
+        core_stop_task(endpoint, task);
     }
     return advance != ADVANCE_STUCK;
 }
 
 bool plan_start(Plan *plan, void (*on_end)(void *context), void *context)
 {
+    Team *team = plan->team;
+    bool waits_for_turn = plan->stage == STAGE_QUEUED && !list_is_empty(&team->queue);
     rewind_plan(plan);
-    if (plan->style != MEETING_NONE) {
-        list_append(&plan->team->area->plans, &plan->queue);
-        area_change_drowsy(plan->team->area, 1); /* whoever waits for it may sleep at any time */
-    }
-    if (advance_plan(plan) == ADVANCE_ENDED)
+    if (plan->stage == STAGE_QUEUED)
+        list_append(&team->queue, &plan->queue);
+    if (!waits_for_turn && advance_plan(plan) == ADVANCE_ENDED)
         return true;
     plan->on_end = on_end;
     plan->context = context;
     plan->task.advance = advance_task;
-    core_start_task(plan->team->endpoint, &plan->task);
+    core_serve(team->endpoint, 1);
+    if (!waits_for_turn && !rest_until_landing(plan))
+        core_start_task(team->endpoint, &plan->task);
     return false;
 }
 
@@ -260,6 +323,6 @@ const Reducer *plan_reducer(const Plan *plan)
 
 void plan_free(Plan *plan)
 {
-    visit_all_layouts(plan, layout_release);
+    visit_layouts(&plan->collective, layout_release);
     plan_give_back(plan);
 }

@@ -1,5 +1,5 @@
-/* Algorithms that reduce, all but the scan in the order of fold.h. Their buffers are contiguous,
- * and what is sent may lie where the result goes.
+/* Algorithms that reduce, all but the scan in the order of fold.h. What is sent may lie where the
+ * result goes. Buffers are contiguous, except in a reduce-scatter.
  */
 #include "coll/algorithms.h"
 #include "coll/fold.h"
@@ -105,27 +105,34 @@ void reduce_tree(Schedule *schedule, const Collective *collective)
 
 /* Each member reduces its own share of everyone's data into `out`, a piece at a time. This moves
  * the least possible at any number of members. */
-static void reduce_shares(Schedule *schedule, const Blocks *shares, uint64_t unit, Buffer out)
+static void reduce_shares(Schedule *schedule, const Collective *collective, const Blocks *shares,
+                          Buffer out)
 {
+    Buffer whole = collective->send.first;
+    uint64_t unit = collective->reducer->unit;
     const Shape *shape = &schedule->shape;
-    uint64_t longest = 0;
-    for (int rank = 0; rank < shape->size; rank++)
-        longest = larger(longest, blocks_at(shares, rank).length);
+    uint64_t longest = blocks_longest(shares, shape->size);
     uint64_t piece = ROUND_UP(larger(SLICED_INTAKE / shape->size, SLICED_LEAST_PIECE), unit);
     Buffer share = blocks_at(shares, shape->rank);
     Buffer room = schedule_scratch(schedule, shape->size * smaller(piece, share.length));
     /* A reduce-scatter in place shifts the share to the front, perhaps by less than a piece. */
-    bool shifts = out.base != share.base && out.base == blocks_at(shares, 0).base;
+    bool shifts = out.base != share.base && out.base == whole.base;
 
     for (uint64_t offset = 0; offset < longest; offset += piece) {
         for (int distance = 1; distance < shape->size; distance++) {
             int rank = ring_rank(shape, shape->rank, distance);
-            Buffer part = buffer_part(blocks_at(shares, rank), offset, piece);
+            Buffer part = schedule_part(schedule, blocks_at(shares, rank), offset, piece);
             if (part.length)
                 schedule_send(schedule, rank, part);
         }
-        Buffer own = buffer_part(share, offset, piece), result = buffer_part(out, offset, piece);
-        Buffer folded = shifts ? buffer_part(room, 0, own.length) : result;
+        Buffer own = schedule_part(schedule, share, offset, piece);
+        Buffer result = schedule_part(schedule, out, offset, piece);
+        Buffer folded = shifts || result.layout ? buffer_part(room, 0, own.length) : result;
+        if (own.layout) {
+            Buffer packed = buffer_part(room, shape->rank * own.length, own.length);
+            schedule_copy(schedule, packed, own);
+            own = packed;
+        }
         if (own.length) {
             collect_and_fold(schedule, own, room, folded);
             schedule_copy(schedule, result, folded);
@@ -147,7 +154,7 @@ void reduce_sliced(Schedule *schedule, const Collective *collective)
     } else {
         gather.send.first = schedule_scratch(schedule, blocks_at(&shares, rank).length);
     }
-    reduce_shares(schedule, &shares, unit, gather.send.first);
+    reduce_shares(schedule, collective, &shares, gather.send.first);
     gather_direct(schedule, &gather);
 }
 
@@ -159,7 +166,7 @@ void allreduce_sliced(Schedule *schedule, const Collective *collective)
     gather.receive =
         schedule_shares(schedule, collective->receive.first, unit, schedule->shape.size);
     gather.send.first = blocks_at(&gather.receive, schedule->shape.rank);
-    reduce_shares(schedule, &shares, unit, gather.send.first);
+    reduce_shares(schedule, collective, &shares, gather.send.first);
     schedule_collective(schedule, &gather);
 }
 
@@ -240,21 +247,23 @@ void allreduce_central(Schedule *schedule, const Collective *collective)
     schedule_bcast(schedule, collective->receive.first, 0);
 }
 
-static Blocks given_shares(Schedule *schedule, const Collective *collective, Buffer whole)
+Blocks schedule_given_shares(Schedule *schedule, const Collective *collective, Buffer whole)
 {
+    uint64_t length = collective->receive.first.length;
     if (!collective->shares)
-        return blocks_of_bytes(whole.base, collective->receive.first.length);
+        return whole.layout ? schedule_cut(schedule, whole, length, schedule->shape.size)
+                            : blocks_of_bytes(whole.base, length);
     Buffer *table = schedule_table(schedule, schedule->shape.size, sizeof *table);
     uint64_t offset = 0;
     for (int rank = 0; rank < schedule->shape.size; offset += collective->shares[rank++])
-        table[rank] = buffer_part(whole, offset, collective->shares[rank]);
+        table[rank] = schedule_part(schedule, whole, offset, collective->shares[rank]);
     return (Blocks){.each = table};
 }
 
 void reduce_scatter_sliced(Schedule *schedule, const Collective *collective)
 {
-    Blocks shares = given_shares(schedule, collective, collective->send.first);
-    reduce_shares(schedule, &shares, collective->reducer->unit, collective->receive.first);
+    Blocks shares = schedule_given_shares(schedule, collective, collective->send.first);
+    reduce_shares(schedule, collective, &shares, collective->receive.first);
 }
 
 void schedule_scatter_shares(Schedule *schedule, const Collective *collective, Buffer whole)
@@ -262,7 +271,7 @@ void schedule_scatter_shares(Schedule *schedule, const Collective *collective, B
     Collective scatter = {COLL_SCATTER, .varying = collective->shares,
                           .receive = collective->receive};
     if (schedule->shape.rank == 0)
-        scatter.send = given_shares(schedule, collective, whole);
+        scatter.send = schedule_given_shares(schedule, collective, whole);
     schedule_collective(schedule, &scatter);
 }
 

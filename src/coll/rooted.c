@@ -1,5 +1,6 @@
 /* Algorithms that move data from or to one root. Trees number members by their distance from it. */
 #include "coll/algorithms.h"
+#include "coll/fold.h"
 
 /* Short messages cost a sender much less than a hop, so their trees are wider. */
 enum { SHORT_MESSAGE = 1024, SHORT_RADIX = 4, CROWDED_RADIX = 64 };
@@ -42,17 +43,10 @@ void bcast_scattered(Schedule *schedule, const Collective *collective)
     int rank = schedule->shape.rank, root = collective->root, others = schedule->shape.size - 1;
     if (!others)
         return;
-    Buffer buffer = collective->receive.first;
-    Buffer packed = buffer.layout ? schedule_scratch(schedule, buffer.length) : buffer;
-    Blocks shares = schedule_shares(schedule, packed, CACHE_LINE, others);
-    PeerMap ranks = {.size = others, .table = schedule_table(schedule, others, sizeof(int))};
-    for (int index = 0; index < others; index++)
-        ranks.table[index] = index + (index >= root);
-
+    Blocks shares = schedule_shares(schedule, collective->receive.first, CACHE_LINE, others);
     if (rank == root) {
-        schedule_copy(schedule, packed, buffer);
         for (int index = 0; index < others; index++)
-            schedule_send(schedule, ranks.table[index], blocks_at(&shares, index));
+            schedule_send(schedule, index + (index >= root), blocks_at(&shares, index));
         schedule_wait(schedule);
         return;
     }
@@ -61,8 +55,52 @@ void bcast_scattered(Schedule *schedule, const Collective *collective)
     gather.send.first = blocks_at(&shares, index);
     schedule_receive(schedule, root, gather.send.first);
     schedule_wait(schedule);
-    schedule_among(schedule, &gather, ranks, index);
-    schedule_copy(schedule, buffer, packed);
+    for (size_t step = schedule_within(schedule, &gather, index, others); step < schedule->count;
+         step++)
+        schedule->steps[step].peer += schedule->steps[step].peer >= root;
+}
+
+/* Spreads `part` over the members whose distances from the root differ from this one's in `bit` and
+ * above. The one that holds it gives half to its partner; each half is spread in the same way, and
+ * then the partners swap what they lack. */
+static void spread(Schedule *schedule, int root, int bit, Buffer part)
+{
+    const Shape *shape = &schedule->shape;
+    if (bit == fold_leaves(shape->size))
+        return;
+    int distance = ring_rank(shape, shape->rank, -root);
+    int partner = ring_rank(shape, root, distance ^ bit);
+    uint64_t half = share_length(part.length, 1, 2);
+    Buffer kept = schedule_part(schedule, part, distance & bit ? half : 0, half);
+    Buffer other = schedule_part(schedule, part, distance & bit ? 0 : half, half);
+    bool holds = distance < bit, partner_holds = (distance ^ bit) < bit;
+    if (holds)
+        schedule_send(schedule, partner, other);
+    if (partner_holds)
+        schedule_receive(schedule, partner, kept);
+    schedule_wait(schedule);
+    spread(schedule, root, 2 * bit, kept);
+    if (!partner_holds)
+        schedule_send(schedule, partner, kept);
+    if (!holds)
+        schedule_receive(schedule, partner, other);
+    schedule_wait(schedule);
+}
+
+/* Members beyond a power of two are served last. */
+void bcast_halving(Schedule *schedule, const Collective *collective)
+{
+    const Shape *shape = &schedule->shape;
+    Buffer buffer = collective->receive.first;
+    int distance = ring_rank(shape, shape->rank, -collective->root);
+    int leaves = fold_leaves(shape->size);
+    if (distance < leaves)
+        spread(schedule, collective->root, 1, buffer);
+    else
+        schedule_receive(schedule, ring_rank(shape, shape->rank, -leaves), buffer);
+    if (distance < shape->size - leaves)
+        schedule_send(schedule, ring_rank(shape, shape->rank, leaves), buffer);
+    schedule_wait(schedule);
 }
 
 void gather_direct(Schedule *schedule, const Collective *collective)
@@ -101,6 +139,7 @@ void gather_tree(Schedule *schedule, const Collective *collective)
     Node node = node_in_tree(shape, collective->root, 2);
     uint64_t length = block_length(collective, shape->rank);
     Buffer held = schedule_scratch(schedule, node.size * length);
+    schedule->relays = true;
     for (int64_t child = 1; child < node.size; child *= 2)
         schedule_receive(schedule, ring_rank(shape, shape->rank, (int)child),
                          buffer_part(held, child * length, child * length));
@@ -123,6 +162,7 @@ void scatter_tree(Schedule *schedule, const Collective *collective)
     Node node = node_in_tree(shape, collective->root, 2);
     uint64_t length = block_length(collective, shape->rank);
     Buffer held = schedule_scratch(schedule, node.size * length);
+    schedule->relays = true;
     if (node.distance)
         schedule_receive(schedule, node.parent, held);
     for (int next = 1; !node.distance && next < shape->size; next++)

@@ -4,27 +4,48 @@
 #include <stdlib.h>
 
 #include "base/fatal.h"
+#include "layout/layout.h"
 
 struct Scratch {
     Scratch *next;
+    uint64_t length;
     _Alignas(max_align_t) char bytes[];
 };
 
+static void move_first(Scratch **to, Scratch **from)
+{
+    Scratch *scratch = *from;
+    *from = scratch->next;
+    scratch->next = *to;
+    *to = scratch;
+}
+
+void schedule_recycle(Schedule *schedule, ScratchMark mark)
+{
+    while (schedule->scratch != mark.scratch)
+        move_first(&schedule->recycled, &schedule->scratch);
+    schedule->own_used = mark.own_used;
+}
+
 void schedule_clear(Schedule *schedule)
 {
-    while (schedule->scratch) {
-        Scratch *scratch = schedule->scratch;
-        schedule->scratch = scratch->next;
+    schedule_recycle(schedule, (ScratchMark){0});
+    while (schedule->recycled) {
+        Scratch *scratch = schedule->recycled;
+        schedule->recycled = scratch->next;
         free(scratch);
     }
-    schedule->count = schedule->started = schedule->most_started = schedule->own_used = 0;
-    schedule->out_of_memory = false;
+    while (schedule->layout_count)
+        layout_release(schedule->layouts[--schedule->layout_count]);
+    schedule->count = schedule->started = schedule->most_started = 0;
+    schedule->out_of_memory = schedule->relays = false;
 }
 
 void schedule_destroy(Schedule *schedule)
 {
     schedule_clear(schedule);
     free(schedule->steps);
+    free(schedule->layouts);
 }
 
 Buffer schedule_scratch(Schedule *schedule, uint64_t length)
@@ -34,14 +55,19 @@ Buffer schedule_scratch(Schedule *schedule, uint64_t length)
         schedule->own_used += ROUND_UP(length, _Alignof(max_align_t));
         return buffer_of_bytes(bytes, length);
     }
-    Scratch *scratch = length < INT64_MAX ? malloc(sizeof *scratch + length) : NULL;
-    if (!scratch) {
-        schedule->out_of_memory = true;
-        return buffer_of_bytes(NULL, length);
+    Scratch **link = &schedule->recycled;
+    while (*link && (*link)->length < length)
+        link = &(*link)->next;
+    if (!*link) {
+        *link = length < INT64_MAX ? malloc(sizeof **link + length) : NULL;
+        if (!*link) {
+            schedule->out_of_memory = true;
+            return buffer_of_bytes(NULL, length);
+        }
+        **link = (Scratch){.length = length};
     }
-    scratch->next = schedule->scratch;
-    schedule->scratch = scratch;
-    return buffer_of_bytes(scratch->bytes, length);
+    move_first(&schedule->scratch, link);
+    return buffer_of_bytes(schedule->scratch->bytes, length);
 }
 
 void *schedule_table(Schedule *schedule, int count, size_t size)
@@ -52,17 +78,68 @@ void *schedule_table(Schedule *schedule, int count, size_t size)
     return table;
 }
 
-Blocks schedule_shares(Schedule *schedule, Buffer whole, uint64_t unit, int parts)
+/* Steps mostly repeat one of the last two layouts, and those are not listed again. */
+NOINLINE static void keep(Schedule *schedule, Layout *layout)
 {
-    uint64_t share = share_length(whole.length, unit, parts);
+    for (size_t back = 1; back <= smaller(2, schedule->layout_count); back++)
+        if (schedule->layouts[schedule->layout_count - back] == layout)
+            return;
+    if (schedule->layout_count == schedule->layout_capacity) {
+        schedule->layout_capacity = larger(4, 2 * schedule->layout_capacity);
+        schedule->layouts =
+            reallocate(schedule->layouts, schedule->layout_capacity, sizeof(Layout *));
+    }
+    layout_retain(schedule->layouts[schedule->layout_count++] = layout);
+}
+
+/* Takes over a layout that was just made, or could not be. */
+static Layout *adopt(Schedule *schedule, Layout *layout)
+{
+    schedule->out_of_memory |= !layout;
+    if (layout) {
+        keep(schedule, layout);
+        layout_release(layout);
+    }
+    return layout;
+}
+
+Buffer schedule_part(Schedule *schedule, Buffer whole, uint64_t offset, uint64_t length)
+{
+    Layout *layout = whole.layout;
+    if (!layout)
+        return buffer_part(whole, offset, length);
+    length = smaller(length, whole.length - smaller(offset, whole.length));
+    if (!length)
+        return (Buffer){0};
+    if (offset % layout->size)
+        return (Buffer){whole.base, adopt(schedule, layout_slice(layout, offset, length)), length};
+    uintptr_t skipped = offset / layout->size * (uintptr_t)layout->extent;
+    return (Buffer){(void *)((uintptr_t)whole.base + skipped), layout, length};
+}
+
+Layout *schedule_column(Schedule *schedule, uint64_t length, int columns)
+{
+    if (!length || columns == 1)
+        return NULL;
+    LayoutBuilder builder = {0};
+    layout_add(&builder, 0, length, NULL);
+    return adopt(schedule, layout_finish(&builder, (int64_t)length * columns));
+}
+
+Blocks schedule_cut(Schedule *schedule, Buffer whole, uint64_t length, int parts)
+{
     Buffer *table = schedule_table(schedule, parts, sizeof *table);
     for (int index = 0; index < parts; index++)
-        table[index] = buffer_part(whole, index * share, share);
+        table[index] = schedule_part(schedule, whole, index * length, length);
     return (Blocks){.each = table};
 }
 
 static void add(Schedule *schedule, Step step)
 {
+    if (UNLIKELY(step.to.layout))
+        keep(schedule, step.to.layout);
+    if (UNLIKELY(step.from.layout))
+        keep(schedule, step.from.layout);
     if (UNLIKELY(schedule->count == schedule->capacity)) {
         schedule->capacity = larger(8, 2 * schedule->capacity);
         schedule->steps = reallocate(schedule->steps, schedule->capacity, sizeof step);
@@ -112,6 +189,9 @@ static bool extend_copy(Step *last, Buffer to, Buffer from)
     if (last->kind != STEP_COPY || last->to.length != last->from.length || !adjoin(last->to, to) ||
         !adjoin(last->from, from))
         return false;
+    uintptr_t source = (uintptr_t)last->from.base, target = (uintptr_t)last->to.base;
+    if (larger(source, target) - smaller(source, target) < last->from.length + from.length)
+        return false;
     last->to.length += to.length;
     last->from.length += from.length;
     return true;
@@ -125,10 +205,25 @@ void schedule_copy(Schedule *schedule, Buffer to, Buffer from)
         add(schedule, (Step){.kind = STEP_COPY, .to = to, .from = from});
 }
 
+void schedule_fill(Schedule *schedule, Buffer to, Buffer from)
+{
+    if (LIKELY(from.length >= to.length))
+        schedule_copy(schedule, to, from);
+    else
+        add(schedule, (Step){.kind = STEP_FILL, .to = to, .from = from});
+}
+
 void schedule_reduce(Schedule *schedule, Buffer to, Buffer left, Buffer right)
 {
     if (to.length)
         add(schedule, (Step){.kind = STEP_REDUCE, .to = to, .from = left, .right = right.base});
+}
+
+COLD void buffer_zero_from(Buffer buffer, uint64_t offset)
+{
+    static const char zeros[256];
+    for (; offset < buffer.length; offset += sizeof zeros)
+        buffer_write(buffer, offset, zeros, smaller(sizeof zeros, buffer.length - offset));
 }
 
 CollResult step_compute(const Step *step, const Reducer *reducer)
@@ -138,5 +233,7 @@ CollResult step_compute(const Step *step, const Reducer *reducer)
         return COLL_OK;
     }
     buffer_copy(step->to, step->from, smaller(step->to.length, step->from.length));
+    if (UNLIKELY(step->kind == STEP_FILL))
+        buffer_zero_from(step->to, step->from.length);
     return step->from.length > step->to.length ? COLL_TRUNCATED : COLL_OK;
 }

@@ -8,8 +8,9 @@
 #pragma once
 
 #include "coll/coll.h"
+#include "coll/hosts.h"
 
-typedef enum { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_REDUCE } StepKind;
+typedef enum { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_FILL, STEP_REDUCE } StepKind;
 
 typedef struct {
     StepKind kind;
@@ -23,6 +24,7 @@ typedef struct {
     int rank, size;
     int remote_size; /* 0 unless the team has two sides */
     bool crowded;    /* members take turns on the cores, so a hop costs far more than a message */
+    Hosts *hosts;    /* NULL if all members share a host, or if none do */
 } Shape;
 
 typedef struct Scratch Scratch;
@@ -36,7 +38,10 @@ typedef struct {
     size_t count, capacity;
     size_t started, most_started; /* messages since the last wait, and between any two */
     bool out_of_memory;           /* the steps must not be run */
-    Scratch *scratch;
+    bool relays;                  /* blocks travel packed together, so messages must be whole */
+    Layout **layouts;             /* those that steps use, retained */
+    size_t layout_count, layout_capacity;
+    Scratch *scratch, *recycled;
     uint64_t own_used;
     _Alignas(max_align_t) char own[SCHEDULE_OWN_SCRATCH];
 } Schedule;
@@ -51,6 +56,25 @@ Buffer schedule_scratch(Schedule *schedule, uint64_t length);
 /* Memory for the builder's own use, which lasts as long. Never NULL. */
 void *schedule_table(Schedule *schedule, int count, size_t size);
 
+typedef struct {
+    Scratch *scratch;
+    uint64_t own_used;
+} ScratchMark;
+
+static inline ScratchMark schedule_mark(const Schedule *schedule)
+{
+    return (ScratchMark){schedule->scratch, schedule->own_used};
+}
+
+/* After a wait, lets later steps reuse the scratch memory and tables made since the mark. */
+void schedule_recycle(Schedule *schedule, ScratchMark mark);
+
+/* Up to `length` bytes of any buffer's stream, from `offset`. */
+Buffer schedule_part(Schedule *schedule, Buffer whole, uint64_t offset, uint64_t length);
+
+/* The layout of one column in a table of `columns` blocks a line, each of `length` bytes. */
+Layout *schedule_column(Schedule *schedule, uint64_t length, int columns);
+
 void schedule_send(Schedule *schedule, int peer, Buffer from);
 void schedule_receive(Schedule *schedule, int peer, Buffer to);
 void schedule_wait(Schedule *schedule);
@@ -60,9 +84,15 @@ void schedule_swap(Schedule *schedule, int destination, Buffer from, int source,
 
 /* Does nothing if the two are the same place. */
 void schedule_copy(Schedule *schedule, Buffer to, Buffer from);
+
+/* A copy that zeroes any rest of `to`, for a block that is passed on at the length of its place. */
+void schedule_fill(Schedule *schedule, Buffer to, Buffer from);
 void schedule_reduce(Schedule *schedule, Buffer to, Buffer left, Buffer right);
 
-/* Carries out a copy or a reduction. */
+/* Zeroes a buffer's stream from `offset` on. */
+void buffer_zero_from(Buffer buffer, uint64_t offset);
+
+/* Carries out a step that is neither a message nor a wait. */
 CollResult step_compute(const Step *step, const Reducer *reducer);
 
 /* Up to `length` bytes of a contiguous buffer, from `offset`. */
@@ -80,5 +110,10 @@ static inline uint64_t share_length(uint64_t length, uint64_t unit, int parts)
     return (length + row - 1) / row * unit;
 }
 
-/* A contiguous buffer, cut into such shares. */
-Blocks schedule_shares(Schedule *schedule, Buffer whole, uint64_t unit, int parts);
+/* A buffer cut into `parts` of `length`, as far as it reaches. */
+Blocks schedule_cut(Schedule *schedule, Buffer whole, uint64_t length, int parts);
+
+static inline Blocks schedule_shares(Schedule *schedule, Buffer whole, uint64_t unit, int parts)
+{
+    return schedule_cut(schedule, whole, share_length(whole.length, unit, parts), parts);
+}

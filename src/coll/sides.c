@@ -59,7 +59,7 @@ static void act_as_member(Schedule *schedule, const Collective *collective)
     Buffer out = collective->send.first, in = collective->receive.first;
     switch (collective->kind) {
     case COLL_BARRIER:
-        gather_tree(schedule, collective);
+        schedule_collective(schedule, &(Collective){.kind = COLL_GATHER});
         swap_between_leaders(schedule, out, in);
         schedule_bcast(schedule, in, 0);
         break;

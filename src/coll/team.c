@@ -1,9 +1,4 @@
-/* Teams, and their blocking collectives.
- *
- * A team starts out with messages, which need no setting up. One that stays in use seeks an area,
- * at a point in its sequence of collectives that all members reach alike. Results are the same
- * either way, so it does no harm that having an area can depend on what other teams hold.
- */
+/* Teams, and their blocking collectives. */
 #include "coll/team.h"
 
 #include <stdlib.h>
@@ -12,90 +7,98 @@
 #include "job/job.h"
 
 /* An area costs about as much as this many collectives save by it. */
-enum { FIRST_TRY = 16, TRY_BACKOFF = 8 };
+enum { FIRST_TRY = 16 };
 
 Team *team_create(Endpoint *endpoint, uint64_t context, PeerMap members, int rank,
                   const PeerMap *remote)
 {
     Team *team = allocate(sizeof *team);
-    *team = (Team){
-        .endpoint = endpoint,
-        .context = context,
-        .members = members,
-        .remote = remote ? *remote : (PeerMap){0},
-        .shape = {.rank = rank, .size = members.size, .remote_size = remote ? remote->size : 0},
-        .next_try = remote || members.size == 1 ? UINT64_MAX : FIRST_TRY,
-    };
+    team->endpoint = endpoint;
+    team->context = context;
+    team->members = members;
+    team->remote = remote ? *remote : (PeerMap){0};
+    team->shape = (Shape){.rank = rank, .size = members.size, .remote_size = team->remote.size};
+    team->surveyed = team->may_meet = false;
+    team->blocking = team->started = (Track){.next_try = FIRST_TRY};
+    list_init(&team->queue);
     return team;
+}
+
+void team_inherit(Team *team, const Team *twin)
+{
+    team->shape = twin->shape;
+    hosts_retain(team->shape.hosts);
+    team->surveyed = twin->surveyed;
+    team->may_meet = twin->may_meet;
 }
 
 void team_free(Team *team)
 {
-    if (team->area)
-        area_close(team->area);
+    if (team->blocking.area)
+        area_close(team->blocking.area);
+    if (team->started.area)
+        area_close(team->started.area);
+    hosts_release(team->shape.hosts);
     free(team);
 }
 
-/* Other hosts and other jobs may see it differently, and members have to agree. */
-static bool all_are_crowded(const Team *team)
+static Hosts *find_hosts(const Team *team)
 {
-    const Job *job = job_join();
-    bool crowded = job->crowded && job->local_size == job->size;
-    for (int rank = 0; crowded && rank < team->members.size; rank++)
-        crowded = peer_map_at(&team->members, rank) < job->size;
-    return crowded;
+    uint64_t *names = allocate(team->members.size * sizeof *names);
+    for (int rank = 0; rank < team->members.size; rank++)
+        names[rank] = core_peer_host(team->endpoint, peer_map_at(&team->members, rank));
+    Hosts *hosts = hosts_create(names, team->members.size);
+    free(names);
+    return hosts;
+}
+
+NOINLINE static void survey(Team *team)
+{
+    int size = team->members.size, job_size = job_join()->size;
+    bool all_local = true, one_job = true;
+    for (int rank = 0; all_local && rank < size; rank++) {
+        int peer = peer_map_at(&team->members, rank);
+        all_local = core_peer_is_local(team->endpoint, peer);
+        one_job &= peer < job_size;
+    }
+    team->surveyed = true;
+    team->may_meet = all_local && size > 1 && !team->remote.size;
+    /* Ranks may judge their cores differently, so all go by the first. One of another job might
+     * have exited before it is asked. */
+    if (!all_local)
+        team->shape.hosts = find_hosts(team);
+    else if (one_job && size > 2)
+        team->shape.crowded = core_peer_is_crowded(team->endpoint, peer_map_at(&team->members, 0));
 }
 
 const Shape *team_shape(Team *team)
 {
-    if (!team->surveyed)
-        team->shape.crowded = all_are_crowded(team);
-    team->surveyed = true;
+    if (UNLIKELY(!team->surveyed))
+        survey(team);
     return &team->shape;
-}
-
-COLD static void seek_area(Team *team)
-{
-    int rank = team->shape.rank;
-    team->next_try = UINT64_MAX;
-    SharedName name = {0};
-    Area *area = rank ? NULL : area_open(team->endpoint, team->members, rank, &name);
-    if (!area)
-        name.length = 0;
-    coll_bcast(team, buffer_of_bytes(&name, sizeof name), 0);
-    if (rank && name.length && core_peer_is_local(team->endpoint, peer_map_at(&team->members, 0)))
-        area = area_open(team->endpoint, team->members, rank, &name);
-
-    struct {
-        int64_t lacking, crowded;
-    } vote = {!area, job_join()->crowded};
-    Buffer votes = buffer_of_bytes(&vote, sizeof vote);
-    coll_allreduce(team, votes, votes, &coll_max_int64);
-    if (area && !vote.lacking) {
-        area_furnish(area, vote.crowded);
-        team->area = area;
-        return;
-    }
-    if (area)
-        area_close(area);
-    team->next_try = team->sequence * TRY_BACKOFF;
 }
 
 NOINLINE static CollResult run_in_full(Team *team, const Collective *collective)
 {
-    if (UNLIKELY(team->sequence >= team->next_try))
-        seek_area(team);
-    MeetingStyle style = team_style(team, collective);
-    if (style == MEETING_NONE)
-        return plan_run(team, collective);
-    CORE_WAIT_UNTIL(team->endpoint, list_is_empty(&team->area->plans));
-    return meeting_run(team->area, collective, style);
+    Track *track = &team->blocking;
+    MeetingStyle style = track_style(track, collective);
+    if (style != MEETING_NONE) {
+        visit_layouts(collective, layout_retain);
+        CollResult result = meeting_run(track->area, collective, style);
+        visit_layouts(collective, layout_release);
+        return result;
+    }
+    CollResult result = plan_run(team, collective);
+    if (team_may_meet(team, collective))
+        for (const Collective *errand; (errand = track_next_errand(team, track));)
+            plan_run(team, errand);
+    return result;
 }
 
 CollResult coll_run(Team *team, const Collective *collective)
 {
-    Area *area = team->area;
-    if (LIKELY(area && list_is_empty(&area->plans)) && meet_briefly(area, collective))
+    Area *area = team->blocking.area;
+    if (LIKELY(area) && meet_briefly(area, collective))
         return COLL_OK;
     return run_in_full(team, collective);
 }

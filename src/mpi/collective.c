@@ -37,9 +37,23 @@ static int error_of(CollResult result)
     return fail(MPI_ERR_NO_MEM, "no memory is left for the collective to work in");
 }
 
+/* While it waits, another thread may free the communicator, the operation or a datatype. */
+static inline int run(Comm *comm, const Collective *collective)
+{
+    const Reducer *reducer = collective->reducer;
+    object_retain(&comm->object);
+    if (reducer)
+        op_retain_reducer(reducer);
+    CollResult result = coll_run(comm->team, collective);
+    if (reducer)
+        op_release_reducer(reducer);
+    comm_release(comm);
+    return error_of(result);
+}
+
 int call_run(Call *call, int error)
 {
-    return call_end(call, error ? error : error_of(coll_run(call->comm->team, &call->collective)));
+    return call_end(call, error ? error : run(call->comm, &call->collective));
 }
 
 static void end_request(void *request)
@@ -100,8 +114,7 @@ static const Collective barrier = {.kind = COLL_BARRIER};
 
 int mpi_barrier(Comm *comm)
 {
-    coll_barrier(comm->team);
-    return MPI_SUCCESS;
+    return run(comm, &barrier);
 }
 
 int mpi_ibarrier(Comm *comm, Request **request)

@@ -170,7 +170,10 @@ int mpi_comm_free(Comm **comm)
 
 Comm *comm_duplicate_private(Comm *comm)
 {
-    return comm_create(comm->group, comm->remote, comm_next_context(comm), comm->object.errhandler);
+    Comm *copy =
+        comm_create(comm->group, comm->remote, comm_next_context(comm), comm->object.errhandler);
+    team_inherit(copy->team, comm->team);
+    return copy;
 }
 
 int mpi_comm_dup_with_info(Comm *comm, Info *info, Comm **newcomm)

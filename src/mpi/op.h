@@ -17,7 +17,8 @@ struct Op {
  * stream, whatever its layout, and borrows both objects. */
 int op_reducer(Op *op, Datatype *type, Reducer *out);
 
-/* For a reducer that outlives the call, since the user may free its operation and type. */
+/* For a reducer that is in use while the lock is not held, since the user may free its operation
+ * and type. */
 void op_retain_reducer(const Reducer *reducer);
 void op_release_reducer(const Reducer *reducer);
 

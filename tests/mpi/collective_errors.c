@@ -1,5 +1,7 @@
 /* Bad arguments and unequal lengths are reported, and leave the communicator usable. */
-/* ranks: 2 3 */
+/* ranks: 2 3 6 */
+#include <string.h>
+
 #include "collective_forms.h"
 #include "errors.h"
 
@@ -40,6 +42,24 @@ static void test_errors(MPI_Comm comm, int rank, int size)
     CHECK_EQUAL(in[0], size - 1);
 }
 
+/* The rest of a block's place is left alone or zeroed, whatever passed that way before. */
+static void test_short_blocks(MPI_Comm comm, int size)
+{
+    enum { MOST = 6, PLACE = 40, OLD = 7, NEW = 8, UNTOUCHED = 9 };
+    for (int turn = 0; turn < 4; turn++) {
+        char out[MOST * PLACE], in[MOST * PLACE];
+        int sent = turn % 2 ? PLACE / 4 : PLACE, mark = turn % 2 ? NEW : OLD;
+        memset(out, mark, sizeof out);
+        memset(in, UNTOUCHED, sizeof in);
+        if (turn < 2)
+            EXPECT(MPI_SUCCESS, Allgather, Iallgather, , out, sent, MPI_CHAR, in, PLACE, MPI_CHAR);
+        else
+            EXPECT(MPI_SUCCESS, Alltoall, Ialltoall, , out, sent, MPI_CHAR, in, PLACE, MPI_CHAR);
+        for (int at = 0; at < size * PLACE; at++)
+            CHECK(at % PLACE < sent ? in[at] == mark : !in[at] || in[at] == UNTOUCHED);
+    }
+}
+
 int main(int argc, char **argv)
 {
     int rank, size;
@@ -48,8 +68,11 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     /* The later turns find the communicator meeting in shared memory. */
-    for (int turn = 0; turn < 3; turn++)
-        for (form = BLOCKING; form < FORMS; form++)
-            test_errors(MPI_COMM_WORLD, rank, size);
+    for (int turn = 0; turn < 6; turn++)
+        for (form = BLOCKING; form < FORMS; form++) {
+            test_short_blocks(MPI_COMM_WORLD, size);
+            if (size <= 3)
+                test_errors(MPI_COMM_WORLD, rank, size);
+        }
     return MPI_Finalize();
 }

@@ -3,12 +3,13 @@
  */
 /* ranks: 2 3 */
 /* threaded */
+#include <malloc.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
-#include "check.h"
+#include "collective_forms.h"
 
 enum { LENGTH = 100000, THREADS = 3 };
 
@@ -17,30 +18,67 @@ static int values[LENGTH];
 static pthread_t main_thread;
 static sigset_t go_ahead;
 
-/* Rank 0 makes no call until rank 1, which needs its part, has finished and signalled. */
-static void test_unattended(MPI_Comm comm)
-{
-    int process = getpid(), signal;
-    MPI_Bcast(&process, 1, MPI_INT, 0, comm);
-    for (int index = 0; index < LENGTH; index++)
-        values[index] = index;
-    MPI_Request request;
-    MPI_Iallreduce(MPI_IN_PLACE, values, LENGTH, MPI_INT, MPI_SUM, comm, &request);
-    if (rank == 0)
-        CHECK(!sigwait(&go_ahead, &signal));
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-    if (rank == 1)
-        CHECK(!kill(process, SIGUSR1));
-    for (int index = 0; index < LENGTH; index++)
-        CHECK_EQUAL(values[index], size * index);
-}
-
 static void add_every_other(void *left, void *right, int *count, MPI_Datatype *type)
 {
     (void)type;
     CHECK(pthread_equal(pthread_self(), main_thread));
     for (int index = 0; index < *count; index++)
         ((int *)right)[2 * index] += ((int *)left)[2 * index];
+}
+
+/* Rank 0 makes no call until rank 1, which needs its part, has finished and signalled. An earlier
+ * reduction that has to wait for rank 0's own thread must not hold that up. */
+static void test_unattended(MPI_Comm comm)
+{
+    int process = getpid(), signal, count = 1;
+    MPI_Op op;
+    MPI_Op_create(add_every_other, 1, &op);
+    MPI_Bcast(&process, 1, MPI_INT, 0, comm);
+    for (int index = 0; index < LENGTH; index++)
+        values[index] = index;
+    MPI_Request earlier, request;
+    if (rank)
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Iallreduce(MPI_IN_PLACE, &count, 1, MPI_INT, op, comm, &earlier);
+    MPI_Iallreduce(MPI_IN_PLACE, values, LENGTH, MPI_INT, MPI_SUM, comm, &request);
+    for (int other = 1; rank == 0 && other < size; other++)
+        MPI_Send(NULL, 0, MPI_INT, other, 0, comm);
+    if (rank == 0)
+        CHECK(!sigwait(&go_ahead, &signal));
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (rank == 1)
+        CHECK(!kill(process, SIGUSR1));
+    MPI_Wait(&earlier, MPI_STATUS_IGNORE);
+    MPI_Op_free(&op);
+    CHECK_EQUAL(count, size);
+    for (int index = 0; index < LENGTH; index++)
+        CHECK_EQUAL(values[index], size * index);
+}
+
+static MPI_Datatype doomed_type;
+static MPI_Op doomed_op = MPI_OP_NULL;
+
+/* Frees at a known moment what another thread might free at any. */
+static void free_and_add(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    if (doomed_op != MPI_OP_NULL) {
+        MPI_Op_free(&doomed_op);
+        MPI_Type_free(&doomed_type);
+    }
+    add_every_other(left, right, count, type);
+}
+
+static void test_freed_while_blocking(MPI_Comm comm)
+{
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &doomed_type);
+    MPI_Type_commit(&doomed_type);
+    MPI_Op_create(free_and_add, 1, &doomed_op);
+    for (int index = 0; index < LENGTH; index++)
+        values[index] = index;
+    MPI_Allreduce(MPI_IN_PLACE, values, LENGTH / 2, doomed_type, doomed_op, comm);
+    CHECK(doomed_op == MPI_OP_NULL);
+    for (int index = 0; index < LENGTH; index++)
+        CHECK_EQUAL(values[index], index % 2 ? index : size * index);
 }
 
 static void test_freed_objects(MPI_Comm parent)
@@ -72,21 +110,22 @@ static void test_freed_objects(MPI_Comm parent)
     MPI_Request_free(&requests[0]);
 }
 
-/* Against the standard, but mpi4py's emulation of MPI_Comm_iagree is used so on new communicators.
- */
+/* Against the standard, but mpi4py's emulation of MPI_Comm_iagree is used so. */
 static void test_started_on_either_side(void)
 {
     MPI_Comm comm;
-    MPI_Request request;
-    int one = 1, sum;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    if (rank)
-        MPI_Barrier(comm);
-    MPI_Iallreduce(&one, &sum, 1, MPI_INT, MPI_SUM, comm, &request);
-    if (!rank)
-        MPI_Barrier(comm);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-    CHECK_EQUAL(sum, size);
+    for (int turn = 0; turn < 40; turn++) {
+        MPI_Request request;
+        int sum;
+        if (rank != turn % size)
+            MPI_Barrier(comm);
+        MPI_Iallreduce(&turn, &sum, 1, MPI_INT, MPI_SUM, comm, &request);
+        if (rank == turn % size)
+            MPI_Barrier(comm);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK_EQUAL(sum, turn * size);
+    }
     MPI_Comm_free(&comm);
 }
 
@@ -120,6 +159,7 @@ static void test_threads(void)
 
 int main(int argc, char **argv)
 {
+    mallopt(M_PERTURB, 1); /* spoils freed memory */
     main_thread = pthread_self();
     sigemptyset(&go_ahead);
     sigaddset(&go_ahead, SIGUSR1);
@@ -132,8 +172,11 @@ int main(int argc, char **argv)
     for (int turn = 0; turn < 2; turn++) {
         test_unattended(MPI_COMM_WORLD);
         test_freed_objects(MPI_COMM_WORLD);
-        for (int barrier = 0; barrier < 20; barrier++)
-            MPI_Barrier(MPI_COMM_WORLD);
+        test_freed_while_blocking(MPI_COMM_WORLD);
+        for (int barrier = 0; barrier < 40; barrier++) {
+            form = barrier % 2 ? STARTED : BLOCKING;
+            IN_FORM(Barrier, Ibarrier, , MPI_COMM_WORLD);
+        }
     }
     test_started_on_either_side();
     test_threads();

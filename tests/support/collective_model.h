@@ -15,7 +15,15 @@ enum { MODEL_MOST_MEMBERS = 80, WORD = sizeof(uint64_t) };
 
 static const uint64_t UNTOUCHED = 0x5a5a5a5a5a5a5a5a;
 
+/* Made-up hosts, and their members listed host by host in the order of their lowest ranks. */
 typedef struct {
+    uint64_t names[MODEL_MOST_MEMBERS];
+    int count, sizes[MODEL_MOST_MEMBERS], ranks[MODEL_MOST_MEMBERS];
+    bool interleaved;
+} Placement;
+
+typedef struct {
+    const Placement *placement; /* or NULL */
     CollKind kind;
     int size, root;
     bool varying, in_place;
@@ -64,6 +72,31 @@ static inline void model_reduce(const Reducer *reducer, void *out, const void *a
     }
 }
 
+/* Hosts take turns with runs of ranks, even or not, and may get further turns. */
+static inline void placement_draw(Placement *placement, uint64_t *state, int size)
+{
+    uint64_t run = 1 + random_below(state, smaller(size / 2 + 1, 20));
+    uint64_t hosts = random_below(state, 2) ? MODEL_MOST_MEMBERS : 2 + random_below(state, 3);
+    bool even = random_below(state, 2);
+    *placement = (Placement){0};
+    for (uint64_t rank = 0, turn = 0; rank < (uint64_t)size; turn++)
+        for (uint64_t left = even ? run : 1 + random_below(state, 2 * run);
+             left && rank < (uint64_t)size; left--)
+            placement->names[rank++] = hash_scramble(turn % hosts);
+    bool listed[MODEL_MOST_MEMBERS] = {0};
+    for (int first = 0, position = 0; first < size; first++) {
+        if (listed[first])
+            continue;
+        for (int rank = first; rank < size; rank++)
+            if (placement->names[rank] == placement->names[first]) {
+                placement->interleaved |= rank != position;
+                placement->ranks[position++] = rank;
+                placement->sizes[placement->count] += listed[rank] = true;
+            }
+        placement->count++;
+    }
+}
+
 static inline void case_draw(Case *test, uint64_t *state, CollKind kind, int size,
                              uint64_t most_words, bool may_vary)
 {
@@ -78,6 +111,7 @@ static inline void case_draw(Case *test, uint64_t *state, CollKind kind, int siz
     uint64_t unit = random_below(state, 4) ? WORD : 3 * WORD;
     test->reducer =
         (Reducer){.unit = unit, .call = model_reduce, .operation = is_scan(test) ? test : NULL};
+    test->reducer.commutative = random_below(state, 2);
 }
 
 /* The words that `from` has for `to`; both ways alike, as an alltoall in place needs. */
@@ -110,21 +144,35 @@ static inline uint64_t case_word(const Case *test, int from, int to, uint64_t in
 }
 
 /* Pairs off the first ranks until a power of two is left, then pairs all off, again and again. */
-static inline uint64_t expected_reduction(const Case *test, int to, uint64_t index)
+static inline uint64_t fold_values(uint64_t *values, int size)
 {
-    uint64_t values[MODEL_MOST_MEMBERS] = {0};
     int count = 1;
-    while (2 * count <= test->size)
+    while (2 * count <= size)
         count *= 2;
     for (int leaf = 0, rank = 0; leaf < count; leaf++) {
-        values[leaf] = case_word(test, rank++, to, index);
-        if (leaf < test->size - count)
-            values[leaf] = mix(values[leaf], case_word(test, rank++, to, index));
+        values[leaf] = values[rank++];
+        if (leaf < size - count)
+            values[leaf] = mix(values[leaf], values[rank++]);
     }
     for (; count > 1; count /= 2)
         for (int leaf = 0; leaf < count / 2; leaf++)
             values[leaf] = mix(values[2 * leaf], values[2 * leaf + 1]);
     return values[0];
+}
+
+/* Each host folds first, unless that would reorder operands that must not be. */
+static inline uint64_t expected_reduction(const Case *test, int to, uint64_t index)
+{
+    static uint64_t values[MODEL_MOST_MEMBERS];
+    const Placement *placement = test->placement;
+    bool by_host = placement && (test->reducer.commutative || !placement->interleaved);
+    for (int position = 0; position < test->size; position++)
+        values[position] =
+            case_word(test, by_host ? placement->ranks[position] : position, to, index);
+    for (int host = 0, first = 0; by_host && host < placement->count;
+         first += placement->sizes[host++])
+        values[host] = fold_values(values + first, placement->sizes[host]);
+    return fold_values(values, by_host ? placement->count : test->size);
 }
 
 static inline uint64_t expected_word(const Case *test, int from, int to, uint64_t index)
