@@ -36,7 +36,7 @@ endfunction()
 function(dunlin_add_run name target)
   add_test(NAME ${name} COMMAND ${ARGN})
   get_property(labels TARGET ${target} PROPERTY LABELS)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 180 LABELS "${labels}")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 180 LABELS "${labels}" ENVIRONMENT DUNLIN_RAILS=lo)
 endfunction()
 
 # Sets RESULT to what follows "/* KEY: " on each such line of SOURCE.

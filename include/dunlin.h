@@ -57,10 +57,14 @@ void dunlin_close(dunlin_endpoint *endpoint);
 int dunlin_self(dunlin_endpoint *endpoint);
 int dunlin_peer_count(dunlin_endpoint *endpoint);
 
-/* Plain bytes, which may travel by any means. */
+/* Plain bytes, which may travel by any means. Whoever has them may send to the endpoint. */
 typedef struct {
-    unsigned char bytes[128];
+    unsigned char bytes[256];
 } dunlin_address;
+
+/* A job on one host listens on no network. After this call, the endpoint's own address also works
+ * on other hosts. */
+void dunlin_listen(dunlin_endpoint *endpoint);
 
 dunlin_result dunlin_peer_address(dunlin_endpoint *endpoint, int peer, dunlin_address *address);
 

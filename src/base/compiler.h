@@ -6,6 +6,7 @@
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 
 /* A FLATTEN function absorbs all that it calls, so a fast path ends at NOINLINE or COLD ones. */
 #define FLATTEN __attribute__((flatten))

@@ -69,6 +69,13 @@ IpText ip_text(IpAddress address)
     return result;
 }
 
+bool ip_read(const char *text, IpAddress *address)
+{
+    memcpy(address, v4_prefix, V4_OFFSET);
+    return inet_pton(AF_INET, text, (char *)address + V4_OFFSET) == 1 ||
+           inet_pton(AF_INET6, text, address) == 1;
+}
+
 uint64_t namespace_identity(const char *kind)
 {
     char path[32], boot[64] = "";
@@ -81,6 +88,12 @@ uint64_t namespace_identity(const char *kind)
     if (file)
         fclose(file);
     return hash_text(space.st_ino, boot);
+}
+
+uint64_t interfaces_stack(void)
+{
+    static uint64_t stack;
+    return stack ?: (stack = namespace_identity("net"));
 }
 
 static const struct ifaddrs *all_addresses(void)
@@ -166,7 +179,7 @@ static bool list_addresses(bool this_host_only, Whereabouts *whereabouts)
 {
     Interface interfaces[ADDRESSES_MAX + 1];
     int count = chosen_interfaces(interfaces);
-    *whereabouts = (Whereabouts){.stack = namespace_identity("net"), .is_chosen = count};
+    *whereabouts = (Whereabouts){.stack = interfaces_stack(), .is_chosen = count};
     if (!count && !this_host_only)
         count = find_interfaces(false, interfaces);
     if (!count)
@@ -255,10 +268,7 @@ int interfaces_listen(bool this_host_only, Whereabouts *whereabouts)
 
 bool interfaces_may_reach(const Whereabouts *whereabouts, int index)
 {
-    static uint64_t own_stack;
-    if (!own_stack)
-        own_stack = namespace_identity("net");
-    if (whereabouts->stack == own_stack)
+    if (whereabouts->stack == interfaces_stack())
         return !index || whereabouts->is_chosen;
     for (const struct ifaddrs *entry = all_addresses(); entry; entry = entry->ifa_next) {
         int family = entry->ifa_addr ? entry->ifa_addr->sa_family : AF_UNSPEC;

@@ -47,5 +47,10 @@ typedef struct {
 
 IpText ip_text(IpAddress address);
 
+/* Reads what ip_text wrote. */
+bool ip_read(const char *text, IpAddress *address);
+
+uint64_t interfaces_stack(void); /* this process's, as in Whereabouts */
+
 /* The same for the processes that run on one kernel and share this kind of namespace. */
 uint64_t namespace_identity(const char *kind);

@@ -37,3 +37,10 @@ static inline void list_remove(List *node)
     previous->next = next;
     next->previous = previous;
 }
+
+/* Leaves the node as an empty list, which then tells that it is in none. */
+static inline void list_withdraw(List *node)
+{
+    list_remove(node);
+    list_init(node);
+}

@@ -5,6 +5,7 @@
  * that knows this envelope to be one of its offers claims the advert and starts copying. Matching
  * itself is unchanged: the claim only tells the receiver not to answer, and not to cancel.
  */
+#include "core/network.h"
 #include "core/transfer.h"
 
 /* The low bits of an advert's state. The rest counts its uses. */
@@ -28,6 +29,14 @@ static unsigned in_use(Board *board)
 void advert_post(Endpoint *endpoint, Operation *receive)
 {
     int source = receive->envelope.source;
+    if (UNLIKELY(endpoint->network) &&
+        (source == ANY_PEER || !core_peer_is_local(endpoint, source))) {
+        receive->advert = ADVERT_TO_HELPER;
+        core_serve(endpoint, 1);
+        if (receive->buffer.length > TRAIN_MAX)
+            network_alert(endpoint->network);
+        return;
+    }
     if (source == ANY_PEER || source == endpoint->self || receive->buffer.layout ||
         endpoint->advert_count == ADVERTS || posted_may_be_preempted(&endpoint->posted, receive))
         return;
@@ -66,6 +75,11 @@ void advert_forget(Endpoint *endpoint, Operation *receive)
 
 NOINLINE Transfer *advert_withdraw(Endpoint *endpoint, Operation *receive)
 {
+    if (receive->advert == ADVERT_TO_HELPER) {
+        receive->advert = 0;
+        core_serve(endpoint, -1);
+        return NULL;
+    }
     Transfer *transfer = endpoint->advertised[receive->advert - 1];
     Advert *advert = &endpoint->board->adverts[receive->advert - 1];
     uint64_t closed = get(&advert->state) / ADVERT_PHASES * ADVERT_PHASES;

@@ -6,6 +6,7 @@
  */
 #include "base/clock.h"
 #include "base/fatal.h"
+#include "core/network.h"
 #include "core/transfer.h"
 
 enum { INDEX_BITS = 20, INDEX_MASK = (1 << INDEX_BITS) - 1, GENERATION_SHIFT = 2 * INDEX_BITS };
@@ -38,7 +39,8 @@ static uint64_t claim_word(uint32_t generation, Range free)
 void chunks_prepare(Endpoint *endpoint, Transfer *send)
 {
     uint64_t count = chunk_count(send->operation->buffer.length - send->carried);
-    if (!count || count > INDEX_MASK || send->id >= CLAIM_WORDS || send->operation->buffer.layout)
+    if (!count || count > INDEX_MASK || send->id >= CLAIM_WORDS || send->operation->buffer.layout ||
+        send->peer->remote)
         return;
     send->claims = &endpoint->board->claims[send->id].chunks;
     uint64_t last = atomic_load_explicit(send->claims, memory_order_relaxed) >> GENERATION_SHIFT;
@@ -163,8 +165,17 @@ static Outcome copy_directly(Endpoint *endpoint, Transfer *transfer, uint64_t mo
     return MOVED;
 }
 
+static Outcome stripe(Endpoint *endpoint, Transfer *send)
+{
+    if (send->carried + send->striped == send->length)
+        return NOTHING_LEFT;
+    return stripe_next(endpoint, send) ? MOVED : BLOCKED;
+}
+
 static Outcome move_one(Endpoint *endpoint, Transfer *transfer, int64_t away_for)
 {
+    if (transfer->peer->remote)
+        return transfer->is_send ? stripe(endpoint, transfer) : BLOCKED;
     /* The helper takes time from the program, so it leaves to a waiting peer what that can do. */
     if (transfer->can_copy && transfer->claims && away_for < HELP_AFTER &&
         core_is_helping(endpoint))

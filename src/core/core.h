@@ -28,7 +28,14 @@ void core_close(Endpoint *endpoint);
 int core_self(const Endpoint *endpoint);
 int core_peer_count(const Endpoint *endpoint);
 void core_peer_address(Endpoint *endpoint, int peer, Address *address);
-int core_add_peer(Endpoint *endpoint, const Address *address); /* -1 if it is no address */
+int core_add_peer(Endpoint *endpoint, const Address *address); /* -1 if none that leads there */
+
+/* An endpoint listens only as widely as its own job needs. These widen that: for any host; for a
+ * stranger and whoever can reach it; and a peer's, as far as this one's. The last waits for the
+ * peer to make progress. Addresses taken earlier do not gain by it. */
+void core_listen(Endpoint *endpoint);
+void core_listen_for(Endpoint *endpoint, const Address *stranger);
+void core_have_listen(Endpoint *endpoint, int peer);
 
 /* Names a peer alike on every endpoint, whatever index each has for it. */
 uint64_t core_peer_id(const Endpoint *endpoint, int peer);
@@ -161,6 +168,10 @@ bool core_progress(Endpoint *endpoint);
 /* core_progress for a test or probe, which programs call in loops: it shares a crowded core. */
 void core_poll(Endpoint *endpoint);
 
+/* Ends a burst: packets that wait to share a write leave now. For a call that waits, tests or
+ * probes, but has no need to make progress. */
+void core_push(Endpoint *endpoint);
+
 typedef struct {
     unsigned spins;
     uint32_t bell;
@@ -174,7 +185,7 @@ void core_wait_step(Endpoint *endpoint, Waiter *waiter);
 /* A sleeper wakes for any packet. Whoever makes `condition` true in another way, from another
  * thread or through shared memory, calls core_wake afterwards. */
 #define CORE_WAIT_UNTIL(endpoint, condition)                                                       \
-    for (Waiter waiter_ = {0}; !(condition);)                                                      \
+    for (Waiter waiter_ = (core_push(endpoint), (Waiter){0}); !(condition);)                       \
     core_wait_step(endpoint, &waiter_)
 
 /* A load and a branch unless the peer, which is local or this endpoint itself, is asleep. */

@@ -7,8 +7,18 @@
 #include "base/fatal.h"
 #include "base/hash.h"
 #include "base/settings.h"
+#include "core/network.h"
 #include "core/transfer.h"
 #include "job/job.h"
+
+static unsigned choose_links(void)
+{
+    unsigned offered = LINK_SHM | LINK_TCP, asked = (unsigned)setting_value(SETTING_TRANSPORTS);
+    if (asked & ~offered)
+        fatal("DUNLIN_TRANSPORTS=%s: this version of Dunlin has no %s link, only shm and tcp",
+              setting_text(SETTING_TRANSPORTS), asked & LINK_VERBS ? "verbs" : "ofi");
+    return asked ?: offered;
+}
 
 Endpoint *core_open(void)
 {
@@ -20,6 +30,11 @@ Endpoint *core_open(void)
     endpoint->crowded = job->crowded;
     endpoint->generation = opened++;
     endpoint->first_id = hash_combine(job->id, endpoint->generation);
+    endpoint->links = choose_links();
+    if (job->hosts > 1)
+        endpoint->job_reach = REACH_NETWORK;
+    else if (!(endpoint->links & LINK_SHM))
+        endpoint->job_reach = REACH_LOOPBACK;
     endpoint->unreceived_limit = setting_value(SETTING_UNRECEIVED_LIMIT);
     endpoint->peers = allocate_zeroed((size_t)job->size, sizeof(Peer *));
     list_init(&endpoint->busy_peers);
@@ -35,8 +50,9 @@ Endpoint *core_open(void)
     endpoint->board = (Board *)endpoint->link.segment->board;
     endpoint->board->crowded = job->crowded;
     shm_allow_access(job->launcher);
+    network_listen(endpoint, endpoint->job_reach);
     if (job->size > 1) {
-        peers_publish_self(endpoint);
+        address_publish(endpoint);
         job_fence();
     }
     return endpoint;
@@ -47,7 +63,8 @@ static bool has_backlog(Endpoint *endpoint)
     bool any = false;
     LIST_FOR_EACH (node, &endpoint->busy_peers) {
         Peer *peer = CONTAINER_OF(node, Peer, busy);
-        if (!list_is_empty(&peer->backlog) && shm_is_gone(&peer->link))
+        if (!list_is_empty(&peer->backlog) &&
+            (peer->remote ? peer->remote->link.is_gone : shm_is_gone(&peer->link)))
             backlog_discard(peer);
         any |= !list_is_empty(&peer->backlog);
     }
@@ -56,7 +73,8 @@ static bool has_backlog(Endpoint *endpoint)
 
 void core_flush(Endpoint *endpoint)
 {
-    CORE_WAIT_UNTIL(endpoint, !has_backlog(endpoint));
+    CORE_WAIT_UNTIL(endpoint, !has_backlog(endpoint) &&
+                                  (!endpoint->network || tcp_settle(&endpoint->network->link)));
 }
 
 /* A dissemination barrier. It uses inboxes, as a baton may lie in a segment that is about to go. */
@@ -66,8 +84,9 @@ static void await_closing(Endpoint *endpoint)
         Peer *peer =
             peer_connect(endpoint, (int)((endpoint->self + distance) % endpoint->job_size));
         Reservation room;
-        CORE_WAIT_UNTIL(endpoint, shm_reserve_in_inbox(&peer->link, 0, &room));
-        shm_commit(&peer->link, room, PACKET_CLOSING, (PacketHeader){distance, 0}, 0);
+        CORE_WAIT_UNTIL(endpoint, peer->remote ? peer_reserve(peer, 0, &room)
+                                               : shm_reserve_in_inbox(&peer->link, 0, &room));
+        peer_commit(peer, room, PACKET_CLOSING, (PacketHeader){distance, 0}, 0);
         CORE_WAIT_UNTIL(endpoint, endpoint->closing_rounds & distance);
     }
 }
@@ -78,6 +97,7 @@ void core_close(Endpoint *endpoint)
     await_closing(endpoint);
     core_flush(endpoint);
     helper_stop(endpoint);
+    network_close(endpoint);
     messages_free(endpoint);
     unexpected_free(&endpoint->unexpected);
     posted_free(&endpoint->posted);

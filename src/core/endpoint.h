@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 
+#include "base/settings.h"
+#include "core/address.h"
 #include "core/board.h"
 #include "core/match.h"
 #include "core/method.h"
@@ -25,7 +27,9 @@ typedef enum {
     PACKET_COPIED,   /* the other side's transfer, how many bytes this side copied directly */
     PACKET_RECALL,   /* the send's transfer, which is to be cancelled */
     PACKET_RECALLED, /* the send's transfer, which has been */
-    PACKET_HELLO,    /* from outside the job; the sender's SharedName */
+    PACKET_HELLO,    /* nothing; the sender's Contact, for a guest or after PACKET_LISTEN */
+    PACKET_LISTEN,   /* a Reach */
+    PACKET_THROTTLE, /* between hosts, what the board's `throttling` says on one */
     PACKET_CLOSING,  /* the round of the barrier */
     PACKET_ACTIVE,   /* plus the handler's number */
 } PacketKind;
@@ -37,9 +41,14 @@ typedef struct {
     uint64_t arrived, length;
 } Train;
 
+typedef struct Network Network;
+typedef struct Remote Remote;
+
 /* Made when the first packet goes either way. */
 typedef struct {
     ShmPeer link;
+    atomic_bool *throttling; /* NULL until connected */
+    Remote *remote;          /* if it is reached by network, and not by `link` */
     int index;
     uint64_t envelopes_sent, envelopes_seen;
     List backlog; /* Operations that wait for room in the link, in order */
@@ -53,19 +62,8 @@ typedef struct {
     uint64_t envelopes_settled; /* ours below this number are known not to match any advert */
     Train train;
     MethodChooser *chooser;
+    Contact *contact; /* of a rank that has come to listen more widely than its job */
 } Peer;
-
-/* How to reach a peer that is not of the job. */
-typedef struct {
-    uint64_t id;
-    SharedName name;
-} Contact;
-
-typedef struct {
-    Contact *contacts; /* of the peers from `job_size` on */
-    int *slots;        /* a hash table of their indices, by identity; 0 is empty */
-    int capacity;
-} Guests;
 
 typedef struct Transfer Transfer;
 
@@ -84,6 +82,8 @@ typedef struct {
 
 struct dunlin_endpoint {
     Peer **peers; /* NULL where never spoken to */
+    Network *network;
+    bool has_output; /* which waits for core_push */
     ShmLink link;
     PostedQueue posted;
     List busy_peers, tasks;
@@ -102,6 +102,8 @@ struct dunlin_endpoint {
     int self, job_size, peer_count;
     unsigned generation; /* how many endpoints this process opened before */
     uint64_t first_id;   /* the job's ranks have consecutive identities */
+    unsigned links;      /* Link bits */
+    Reach job_reach;
     Guests guests;
     TransferPool transfers;
     Transfer *advertised[ADVERTS];
@@ -142,15 +144,36 @@ static inline void operation_end(Operation *operation, Progress outcome)
 Peer *peer_find(Endpoint *endpoint, int index);
 Peer *peer_try_connect(Endpoint *endpoint, int index); /* NULL, with errno set, if it is gone */
 Peer *peer_connect_slowly(Endpoint *endpoint, int index);
-void peer_greeted(Endpoint *endpoint, const Peer *peer, Packet hello);
+void peer_greet(Endpoint *endpoint, Peer *peer);
 void peer_mark_busy(Endpoint *endpoint, Peer *peer);
-void peers_publish_self(const Endpoint *endpoint);
 void peers_free(Endpoint *endpoint);
 
 static inline Peer *peer_connect(Endpoint *endpoint, int index)
 {
     Peer *peer = endpoint->peers[index];
-    return LIKELY(peer && peer->link.segment) ? peer : peer_connect_slowly(endpoint, index);
+    return LIKELY(peer && peer->throttling) ? peer : peer_connect_slowly(endpoint, index);
+}
+
+/* batch.c */
+void *remote_reserve(Remote *remote, uint32_t length);
+void remote_commit(Remote *remote, unsigned kind, PacketHeader header, uint32_t length);
+
+/* Room for a packet in whichever link leads to the peer. Commit it before sending another. */
+static inline bool peer_reserve(Peer *peer, uint32_t length, Reservation *room)
+{
+    if (LIKELY(!peer->remote))
+        return shm_reserve(&peer->link, length, room);
+    *room = (Reservation){.payload = remote_reserve(peer->remote, length)};
+    return room->payload;
+}
+
+static inline void peer_commit(Peer *peer, Reservation room, unsigned kind, PacketHeader header,
+                               uint32_t length)
+{
+    if (LIKELY(room.slot))
+        shm_commit(&peer->link, room, kind, header, length);
+    else
+        remote_commit(peer->remote, kind, header, length);
 }
 
 /* send.c */
@@ -167,7 +190,10 @@ void messages_free(Endpoint *endpoint);
 void helper_start(Endpoint *endpoint);
 void helper_stop(Endpoint *endpoint);
 void helper_watch(Endpoint *endpoint, Peer *peer); /* a duty until the busy peer is idle */
-bool helper_nudge(Peer *peer);
+bool helper_nudge(Board *board);
+
+/* progress.c */
+bool progress_make(Endpoint *endpoint, bool thorough); /* see tcp_poll */
 
 /* wait.c */
 void wait_asleep(Endpoint *endpoint, uint32_t bell, int64_t waited);

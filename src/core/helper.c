@@ -10,7 +10,7 @@
 #include "base/futex.h"
 #include "base/lock.h"
 #include "base/thread.h"
-#include "core/endpoint.h"
+#include "core/network.h"
 
 enum { LOOK_MIN = 100 * MICROSECOND, LOOK_MAX = 2 * MILLISECOND, CROWDED_SLOWDOWN = 8 };
 enum { ABSENT_AFTER = 50 * MICROSECOND, SPIN_FOR = 20 * MICROSECOND };
@@ -30,18 +30,18 @@ static bool has_waiters(Board *board)
     return atomic_load_explicit(&board->waiters, memory_order_relaxed) > 0;
 }
 
-bool helper_nudge(Peer *peer)
+bool helper_nudge(Board *board)
 {
-    if (has_waiters(peer_board(peer)))
+    if (has_waiters(board))
         return false;
-    nudge(peer_board(peer));
+    nudge(board);
     return true;
 }
 
 void core_nudge(Endpoint *endpoint, int peer)
 {
     if (core_peer_is_local(endpoint, peer))
-        helper_nudge(peer_connect(endpoint, peer));
+        helper_nudge(peer_board(peer_connect(endpoint, peer)));
 }
 
 static int duties(Helper *helper)
@@ -123,6 +123,8 @@ static void *run(void *argument)
         if (wanted && program_is_absent(endpoint)) {
             stand_in(endpoint);
             interval = LOOK_MIN;
+        } else if (nudges != answered && endpoint->job_reach && !is_attended(endpoint)) {
+            interval = LOOK_MIN; /* no peer on another host can nudge again */
         } else {
             interval = (int64_t)smaller(2 * (uint64_t)interval, LOOK_MAX);
         }
@@ -155,9 +157,12 @@ void core_serve(Endpoint *endpoint, int change)
 
 void helper_watch(Endpoint *endpoint, Peer *peer)
 {
-    if (!peer->watched)
-        core_serve(endpoint, 1);
+    if (peer->watched)
+        return;
     peer->watched = true;
+    core_serve(endpoint, 1);
+    if (UNLIKELY(peer->remote) && !endpoint->network->in_progress)
+        network_alert(endpoint->network);
 }
 
 void helper_stop(Endpoint *endpoint)

@@ -4,6 +4,7 @@
  * by direct copies, and where it cannot, nudges the peer's helper thread.
  */
 #include "base/clock.h"
+#include "core/network.h"
 #include "core/transfer.h"
 
 enum {
@@ -25,6 +26,8 @@ static bool has_work(const Peer *peer)
 
 static bool cover_for(Endpoint *endpoint, Peer *peer, int64_t now)
 {
+    if (peer->remote)
+        return false;
     if (!peer->quiet_since) {
         peer->quiet_since = now;
         peer->nudge_after = NUDGE_AFTER;
@@ -34,7 +37,7 @@ static bool cover_for(Endpoint *endpoint, Peer *peer, int64_t now)
         return false;
     if (chunks_move(endpoint, peer, quiet) || adverts_claim(endpoint, peer))
         return true;
-    if (quiet >= peer->nudge_after && helper_nudge(peer))
+    if (quiet >= peer->nudge_after && helper_nudge(peer_board(peer)))
         peer->nudge_after = quiet + (int64_t)smaller((uint64_t)quiet, NUDGE_EVERY);
     return false;
 }
@@ -46,8 +49,7 @@ static bool advance_peers(Endpoint *endpoint, bool any)
         any |= backlog_flush(endpoint, peer);
         any |= chunks_move(endpoint, peer, 0);
         if (!has_work(peer)) {
-            list_remove(node);
-            list_init(node);
+            list_withdraw(node);
             core_serve(endpoint, -peer->watched);
             peer->watched = false;
         }
@@ -71,17 +73,36 @@ NOINLINE static bool advance(Endpoint *endpoint, bool any)
     return any;
 }
 
-bool core_progress(Endpoint *endpoint)
+static bool progress_on_host(Endpoint *endpoint)
 {
     bool any = shm_poll(&endpoint->link);
     if (any && UNLIKELY(endpoint->advert_count))
         adverts_refresh(endpoint);
     if (UNLIKELY(!list_is_empty(&endpoint->busy_peers) || !list_is_empty(&endpoint->tasks)))
         any = advance(endpoint, any);
+    return any;
+}
+
+NOINLINE FLATTEN static bool progress_everywhere(Endpoint *endpoint, bool thorough)
+{
+    bool any = network_poll(endpoint->network, thorough);
+    any |= progress_on_host(endpoint);
+    return network_flush(endpoint->network) || any;
+}
+
+bool progress_make(Endpoint *endpoint, bool thorough)
+{
+    bool any = UNLIKELY(endpoint->network) ? progress_everywhere(endpoint, thorough)
+                                           : progress_on_host(endpoint);
     /* What happened may be what another of this process's threads is sleeping for. */
     if (any && UNLIKELY(endpoint->sleepers))
         shm_wake(endpoint->link.segment);
     return any;
+}
+
+bool core_progress(Endpoint *endpoint)
+{
+    return progress_make(endpoint, true);
 }
 
 void core_start_task(Endpoint *endpoint, Task *task)

@@ -34,7 +34,7 @@ const char *dunlin_result_text(dunlin_result result)
         [DUNLIN_TRUNCATED] = "the message is longer than the buffer",
         [DUNLIN_CANCELLED] = "cancelled",
         [DUNLIN_BAD_PEER] = "no peer has that index",
-        [DUNLIN_BAD_ADDRESS] = "not the address of an endpoint on this host",
+        [DUNLIN_BAD_ADDRESS] = "not the address of an endpoint that is on this host, or listens",
         [DUNLIN_BAD_HANDLER] = "the handler's number is not below DUNLIN_HANDLERS",
         [DUNLIN_TOO_LONG] = "the active message is longer than DUNLIN_ACTIVE_MAX",
     };
@@ -74,6 +74,12 @@ int dunlin_peer_count(dunlin_endpoint *endpoint)
 {
     HOLD_LOCK();
     return core_peer_count(endpoint);
+}
+
+void dunlin_listen(dunlin_endpoint *endpoint)
+{
+    HOLD_LOCK();
+    core_listen(endpoint);
 }
 
 dunlin_result dunlin_peer_address(dunlin_endpoint *endpoint, int peer, dunlin_address *address)
@@ -174,6 +180,7 @@ dunlin_result dunlin_test(dunlin_endpoint *endpoint, dunlin_request *request, du
     HOLD_LOCK();
     if (!operation_has_ended(&request->operation))
         core_poll(endpoint);
+    core_push(endpoint);
     return operation_has_ended(&request->operation) ? conclude(request, status) : DUNLIN_PENDING;
 }
 

@@ -1,11 +1,12 @@
 /* Receiving: what happens when a packet arrives, and when a receive is posted.
  *
  * A message that finds no receive is kept. Past the limit on such data, the endpoint says so on its
- * board, and senders offer their messages instead of sending them.
+ * board, or by packet to other hosts, and senders offer their messages instead of sending them.
  */
 #include <stdlib.h>
 
 #include "base/fatal.h"
+#include "core/network.h"
 #include "core/transfer.h"
 
 /* Messages up to this long all take a block of one size, and a few of those are kept for reuse. */
@@ -16,10 +17,20 @@ static uint64_t footprint(uint32_t length)
     return sizeof(Message) + (length > SMALL_PAYLOAD ? length : SMALL_PAYLOAD);
 }
 
-static void set_throttling(Endpoint *endpoint, bool throttling)
+NOINLINE static void set_throttling(Endpoint *endpoint, bool throttling)
 {
     endpoint->throttling = throttling;
     atomic_store_explicit(&endpoint->board->throttling, throttling, memory_order_relaxed);
+    if (!throttling && endpoint->network)
+        network_unthrottle(endpoint->network);
+}
+
+NOINLINE static void throttle(Endpoint *endpoint, const Peer *sender)
+{
+    if (!endpoint->throttling)
+        set_throttling(endpoint, true);
+    if (sender->remote)
+        network_throttle(endpoint->network, sender->remote);
 }
 
 static Message *make_message(Endpoint *endpoint, Envelope envelope, uint32_t length)
@@ -38,9 +49,8 @@ static Message *make_message(Endpoint *endpoint, Envelope envelope, uint32_t len
 
     endpoint->counters[DUNLIN_MESSAGES_UNEXPECTED]++;
     endpoint->counters[DUNLIN_BYTES_UNRECEIVED] += footprint(length);
-    if (endpoint->counters[DUNLIN_BYTES_UNRECEIVED] >= endpoint->unreceived_limit &&
-        !endpoint->throttling)
-        set_throttling(endpoint, true);
+    if (endpoint->counters[DUNLIN_BYTES_UNRECEIVED] >= endpoint->unreceived_limit)
+        throttle(endpoint, endpoint->peers[envelope.source]);
     return message;
 }
 
@@ -131,14 +141,15 @@ static void deliver_offer(Endpoint *endpoint, Peer *peer, Packet packet)
         keep(endpoint, envelope, packet)->is_offer = true;
 }
 
+/* `payload` is NULL if it is in place. */
 static bool deliver_carriage(Endpoint *endpoint, Peer *peer, const void *payload, uint32_t length)
 {
     Train train = peer->train;
     if (length > train.length - train.arrived)
         fatal("peer %d sent more of a message than it announced", peer->index);
-    if (train.receive)
+    if (payload && train.receive)
         fill(train.receive, train.arrived, payload, length);
-    else
+    else if (payload)
         copy_bytes(train.message->payload + train.arrived, payload, length);
     peer->train.arrived += length;
     if (peer->train.arrived < train.length)
@@ -223,7 +234,14 @@ NOINLINE static bool deliver_other(Peer *peer, unsigned kind, PacketHeader heade
         deliver_recall(endpoint, peer, packet.header);
         break;
     case PACKET_HELLO:
-        peer_greeted(endpoint, peer, packet);
+        address_learn(endpoint, packet.payload);
+        break;
+    case PACKET_LISTEN:
+        network_listen(endpoint, packet.header.first);
+        peer_greet(endpoint, peer_connect(endpoint, peer->index));
+        break;
+    case PACKET_THROTTLE:
+        atomic_store_explicit(peer->throttling, packet.header.first, memory_order_relaxed);
         break;
     case PACKET_CLOSING:
         endpoint->closing_rounds |= packet.header.first;
@@ -242,6 +260,77 @@ bool link_deliver(ShmLink *link, ShmPeer *from, Packet packet)
                ? deliver_eager(endpoint, peer, packet)
                : deliver_other(peer, packet.kind, packet.header, packet.payload, packet.length,
                                endpoint);
+}
+
+/* Whether a packet from another host is as long as its kind needs. */
+static bool is_whole(Packet packet)
+{
+    switch (packet.kind) {
+    case PACKET_TRAIN:
+        return packet.length == PREFIX_PADDED && *(const uint64_t *)packet.payload - 1 < TRAIN_MAX;
+    case PACKET_OFFER:
+        return packet.length >= sizeof(Offer);
+    case PACKET_ACCEPT:
+        return packet.length == sizeof(Acceptance);
+    case PACKET_HELLO:
+        return packet.length == sizeof(Contact);
+    default:
+        return packet.kind != PACKET_CARRIAGE && packet.kind != PACKET_COPIED;
+    }
+}
+
+void link_deliver_remote(TcpPeer *from, Packet packet)
+{
+    Remote *remote = remote_of(from);
+    if (UNLIKELY(packet.kind != PACKET_EAGER && !is_whole(packet)))
+        link_lost(from, "it sent a packet that makes no sense");
+    link_deliver(&remote->network->endpoint->link, &remote->peer->link, packet);
+}
+
+/* The buffer that a long packet is part of, and where in it that part starts. */
+static Buffer destination(TcpPeer *from, LongPacket packet, uint64_t *start)
+{
+    Peer *peer = remote_of(from)->peer;
+    if (packet.kind == PACKET_FRAGMENT) {
+        *start = packet.header.second;
+        return transfer_of_fragment(peer->remote->network->endpoint, peer, packet.header,
+                                    packet.length)
+            ->operation->buffer;
+    }
+    if (packet.kind != PACKET_CARRIAGE || packet.length != peer->train.length)
+        link_lost(from, "it sent a long packet that it had not announced");
+    *start = 0;
+    return peer->train.receive ? peer->train.receive->buffer
+                               : buffer_of_bytes(peer->train.message->payload, packet.length);
+}
+
+struct iovec link_landing(TcpPeer *from, LongPacket packet)
+{
+    uint64_t start;
+    Buffer buffer = destination(from, packet, &start);
+    uint64_t next = start + packet.arrived, end = smaller(start + packet.length, buffer.length);
+    if (buffer.layout || next >= end)
+        return (struct iovec){0};
+    return (struct iovec){(char *)buffer.base + next, end - next};
+}
+
+void link_land(TcpPeer *from, LongPacket packet, const void *bytes, uint32_t length)
+{
+    Peer *peer = remote_of(from)->peer;
+    Endpoint *endpoint = peer->remote->network->endpoint;
+    uint64_t start;
+    Buffer buffer = destination(from, packet, &start);
+    if (packet.kind == PACKET_CARRIAGE) {
+        peer->train.arrived = packet.arrived;
+        deliver_carriage(endpoint, peer, bytes, length);
+        return;
+    }
+    if (bytes)
+        buffer_write(buffer, start + packet.arrived, bytes, length);
+    if (packet.arrived + length == packet.length)
+        transfer_count_moved(endpoint,
+                             transfer_of_fragment(endpoint, peer, packet.header, packet.length),
+                             packet.length);
 }
 
 void core_set_handler(Endpoint *endpoint, int id, ActiveHandler *handler, void *context)
@@ -322,8 +411,10 @@ Message *core_probe(Endpoint *endpoint, Pattern pattern)
 Message *core_poll_probe(Endpoint *endpoint, Pattern pattern)
 {
     Message *message = core_probe(endpoint, pattern);
-    if (message)
+    if (message) {
+        core_push(endpoint);
         return message;
+    }
     core_poll(endpoint);
     return core_probe(endpoint, pattern);
 }

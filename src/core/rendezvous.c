@@ -66,9 +66,9 @@ void transfer_count_moved(Endpoint *endpoint, Transfer *transfer, uint64_t bytes
         finish(endpoint, transfer, OPERATION_DONE);
 }
 
-static uint64_t address_of(Buffer buffer)
+static uint64_t address_for(const Peer *peer, Buffer buffer)
 {
-    return buffer.layout ? 0 : (uintptr_t)buffer.base;
+    return buffer.layout || peer->remote ? 0 : (uintptr_t)buffer.base;
 }
 
 bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_carry)
@@ -81,7 +81,7 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
         carried = (uint32_t)smaller(buffer.length, CHUNK);
     uint32_t length = carried ? PREFIX_PADDED + carried : sizeof(Offer);
     Reservation room;
-    if (!shm_reserve(&peer->link, length, &room))
+    if (!peer_reserve(peer, length, &room))
         return false;
 
     Transfer *transfer = transfer_create(endpoint, peer, send);
@@ -90,10 +90,10 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
     transfer->envelope_number = peer->envelopes_sent;
     chunks_prepare(endpoint, transfer);
     *(Offer *)room.payload =
-        (Offer){buffer.length, address_of(buffer), transfer->id, transfer->generation};
+        (Offer){buffer.length, address_for(peer, buffer), transfer->id, transfer->generation};
     if (carried)
         buffer_read(buffer, 0, (char *)room.payload + PREFIX_PADDED, carried);
-    shm_commit(&peer->link, room, PACKET_OFFER, header_of(send->envelope.tag), length);
+    peer_commit(peer, room, PACKET_OFFER, header_of(send->envelope.tag), length);
 
     send->progress = OPERATION_OFFERED;
     send->transfer = transfer->id;
@@ -110,7 +110,8 @@ static void begin(Endpoint *endpoint, Transfer *transfer, uint64_t length, uint6
     transfer->length = length;
     transfer->carried = smaller(transfer->carried, length);
     transfer->remote = remote;
-    transfer->can_copy = remote && length > transfer->carried && shm_can_access(&peer->link);
+    transfer->can_copy =
+        remote && !peer->remote && length > transfer->carried && shm_can_access(&peer->link);
     enlist(endpoint, transfer, transfer->is_send ? &peer->sending : &peer->receiving);
 }
 
@@ -138,6 +139,7 @@ NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void
 {
     const Offer *offer = payload;
     Peer *peer = peer_connect(endpoint, receive->envelope.source);
+    bool was_watched = receive->advert == ADVERT_TO_HELPER;
     Transfer *transfer = receive->advert ? advert_withdraw(endpoint, receive) : NULL;
     bool sender_has_begun = transfer;
     if (sender_has_begun)
@@ -149,15 +151,17 @@ NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void
     transfer->other_id = offer->transfer;
     transfer->carried = payload_length > PREFIX_PADDED ? payload_length - PREFIX_PADDED : 0;
     transfer->generation = offer->generation;
-    if (offer->generation)
+    if (offer->generation && !peer->remote)
         transfer->claims = &peer_board(peer)->claims[offer->transfer % CLAIM_WORDS].chunks;
     begin(endpoint, transfer, smaller(offer->length, receive->buffer.length),
           offer->generation ? offer->address : 0);
+    if (was_watched)
+        helper_watch(endpoint, peer);
     if (sender_has_begun) {
         transfer->method = METHOD_DIRECT;
     } else {
         choose_method(transfer);
-        Acceptance terms = {transfer->length, address_of(receive->buffer), transfer->method};
+        Acceptance terms = {transfer->length, address_for(peer, receive->buffer), transfer->method};
         send_packet(endpoint, peer, PACKET_ACCEPT, (PacketHeader){offer->transfer, transfer->id},
                     &terms, sizeof terms);
     }
@@ -183,16 +187,32 @@ static void require_sense(bool sensible, const Peer *peer, Packet packet)
               peer->index, packet.kind, packet.header.first);
 }
 
-void transfer_handle(Endpoint *endpoint, Peer *peer, Packet packet)
+static Transfer *transfer_named(Endpoint *endpoint, Peer *peer, Packet packet)
 {
-    uint64_t id = packet.header.first, value = packet.header.second;
+    uint32_t id = (uint32_t)packet.header.first;
     require_sense(id < endpoint->transfers.count && endpoint->transfers.all[id]->peer == peer, peer,
                   packet);
-    Transfer *transfer = endpoint->transfers.all[id];
     peer->quiet_since = 0;
+    return endpoint->transfers.all[id];
+}
+
+Transfer *transfer_of_fragment(Endpoint *endpoint, Peer *peer, PacketHeader header, uint32_t length)
+{
+    Packet packet = {PACKET_FRAGMENT, header, NULL, length};
+    Transfer *transfer = transfer_named(endpoint, peer, packet);
+    require_sense(!transfer->is_send && header.second <= transfer->length &&
+                      length <= transfer->length - header.second,
+                  peer, packet);
+    return transfer;
+}
+
+void transfer_handle(Endpoint *endpoint, Peer *peer, Packet packet)
+{
+    uint64_t value = packet.header.second;
+    Transfer *transfer = packet.kind == PACKET_FRAGMENT
+                             ? transfer_of_fragment(endpoint, peer, packet.header, packet.length)
+                             : transfer_named(endpoint, peer, packet);
     if (packet.kind == PACKET_FRAGMENT) {
-        require_sense(value <= transfer->length && packet.length <= transfer->length - value, peer,
-                      packet);
         buffer_write(transfer->operation->buffer, value, packet.payload, packet.length);
         transfer_count_moved(endpoint, transfer, packet.length);
     } else if (packet.kind == PACKET_ACCEPT) {

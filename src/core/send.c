@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/fatal.h"
+#include "core/network.h"
 #include "core/transfer.h"
 
 /* A packet in a backlog that no caller owns. */
@@ -14,7 +15,7 @@ typedef struct {
 
 static bool is_throttled(const Peer *peer)
 {
-    return atomic_load_explicit(&peer_board(peer)->throttling, memory_order_relaxed);
+    return atomic_load_explicit(peer->throttling, memory_order_relaxed);
 }
 
 static void count_envelope(Endpoint *endpoint, Peer *peer, uint64_t length)
@@ -26,7 +27,7 @@ static void count_envelope(Endpoint *endpoint, Peer *peer, uint64_t length)
 static void commit_eager(Endpoint *endpoint, Peer *peer, Reservation room, Tag tag, Buffer buffer)
 {
     buffer_read(buffer, 0, room.payload, buffer.length);
-    shm_commit(&peer->link, room, PACKET_EAGER, header_of(tag), (uint32_t)buffer.length);
+    peer_commit(peer, room, PACKET_EAGER, header_of(tag), (uint32_t)buffer.length);
     count_envelope(endpoint, peer, buffer.length);
 }
 
@@ -38,7 +39,7 @@ static bool may_be_eager(const Peer *peer, Buffer buffer)
 static bool send_eager(Endpoint *endpoint, Peer *peer, Tag tag, Buffer buffer)
 {
     Reservation room;
-    if (!shm_reserve(&peer->link, (uint32_t)buffer.length, &room))
+    if (!peer_reserve(peer, (uint32_t)buffer.length, &room))
         return false;
     commit_eager(endpoint, peer, room, tag, buffer);
     return true;
@@ -62,6 +63,7 @@ bool core_try_send(Endpoint *endpoint, int index, Tag tag, Buffer buffer)
         LIKELY(buffer.length <= HALF_SLOT_PAYLOAD) && LIKELY(list_is_empty(&peer->backlog)) &&
         LIKELY(!is_throttled(peer)) &&
         LIKELY(shm_reserve_in_ring(&peer->link, (uint32_t)buffer.length, &room))) {
+        ASSUME(room.slot);
         commit_eager(endpoint, peer, room, tag, buffer);
         return true;
     }
@@ -69,11 +71,10 @@ bool core_try_send(Endpoint *endpoint, int index, Tag tag, Buffer buffer)
                      endpoint);
 }
 
-static bool send_train(Endpoint *endpoint, Peer *peer, Tag tag, Buffer buffer)
+static bool send_train_in_ring(Peer *peer, Tag tag, Buffer buffer)
 {
     uint32_t packets = (uint32_t)(buffer.length / EAGER_MAX + 1);
-    if (buffer.length > TRAIN_MAX ||
-        !shm_ring_has_room(&peer->link, packets, PREFIX_PADDED + (uint32_t)buffer.length))
+    if (!shm_ring_has_room(&peer->link, packets, PREFIX_PADDED + (uint32_t)buffer.length))
         return false;
     for (uint64_t offset = 0; offset < buffer.length; offset += EAGER_MAX) {
         uint32_t prefix = offset ? 0 : PREFIX_PADDED;
@@ -87,6 +88,14 @@ static bool send_train(Endpoint *endpoint, Peer *peer, Tag tag, Buffer buffer)
         shm_commit(&peer->link, room, prefix ? PACKET_TRAIN : PACKET_CARRIAGE, header_of(tag),
                    prefix + length);
     }
+    return true;
+}
+
+static bool send_train(Endpoint *endpoint, Peer *peer, Tag tag, Buffer buffer)
+{
+    if (!(peer->remote ? remote_send_train(peer->remote, tag, buffer)
+                       : send_train_in_ring(peer, tag, buffer)))
+        return false;
     count_envelope(endpoint, peer, buffer.length);
     return true;
 }
@@ -95,10 +104,10 @@ static bool emit_copy(Peer *peer, const Operation *copy)
 {
     Reservation room;
     uint32_t length = (uint32_t)copy->buffer.length;
-    if (!shm_reserve(&peer->link, length, &room))
+    if (!peer_reserve(peer, length, &room))
         return false;
     buffer_read(copy->buffer, 0, room.payload, length);
-    shm_commit(&peer->link, room, copy->packet_kind, header_of(copy->envelope.tag), length);
+    peer_commit(peer, room, copy->packet_kind, header_of(copy->envelope.tag), length);
     return true;
 }
 
@@ -110,7 +119,7 @@ static bool emit(Endpoint *endpoint, Peer *peer, Operation *send)
     if (send->packet_kind == PACKET_EAGER && may_be_eager(peer, send->buffer))
         return send_eager(endpoint, peer, send->envelope.tag, send->buffer);
     bool throttled = is_throttled(peer);
-    if (send->packet_kind == PACKET_EAGER && !throttled &&
+    if (send->packet_kind == PACKET_EAGER && !throttled && send->buffer.length <= TRAIN_MAX &&
         send_train(endpoint, peer, send->envelope.tag, send->buffer))
         return true;
     if (!transfer_offer(endpoint, peer, send, !throttled))
@@ -203,13 +212,13 @@ static void send_pieces(Endpoint *endpoint, Peer *peer, unsigned kind, PacketHea
 {
     uint32_t total = (uint32_t)(prefix.length + length);
     Reservation room;
-    bool now = list_is_empty(&peer->backlog) && shm_reserve(&peer->link, total, &room);
+    bool now = list_is_empty(&peer->backlog) && peer_reserve(peer, total, &room);
     char *payload = now ? room.payload : queue_copy(endpoint, peer, kind, header, total);
     buffer_read(prefix, 0, payload, prefix.length);
     if (length)
         buffer_read(data, offset, payload + prefix.length, length);
     if (now)
-        shm_commit(&peer->link, room, kind, header, total);
+        peer_commit(peer, room, kind, header, total);
 }
 
 void send_packet(Endpoint *endpoint, Peer *peer, unsigned kind, PacketHeader header,

@@ -38,6 +38,7 @@ struct Transfer {
     _Atomic uint64_t *claims;        /* NULL if the sender moves it all */
     uint32_t generation;
     uint64_t next_chunk; /* used only without `claims` */
+    uint64_t striped;    /* how much of it has gone to the rails of a remote peer */
     uint64_t envelope_number;
     int64_t started; /* 0 unless it is being timed */
 };
@@ -56,6 +57,8 @@ void transfer_accepted(Endpoint *endpoint, Transfer *send, uint32_t other_id, Ac
 void transfer_accept(Endpoint *endpoint, Operation *receive, const void *offer, uint32_t length);
 void transfer_recall(Endpoint *endpoint, Operation *send);
 void transfer_handle(Endpoint *endpoint, Peer *peer, Packet packet);
+Transfer *transfer_of_fragment(Endpoint *endpoint, Peer *peer, PacketHeader header,
+                               uint32_t length);
 void transfer_count_moved(Endpoint *endpoint, Transfer *transfer, uint64_t bytes);
 
 /* chunks.c: moving the bytes. While `away_for` is not 0, this side does the other's share. */
@@ -63,6 +66,10 @@ void chunks_prepare(Endpoint *endpoint, Transfer *send);
 bool chunks_move(Endpoint *endpoint, Peer *peer, int64_t away_for);
 
 /* advert.c */
+
+/* As a receive's `advert`: its sender may be on another host, so the helper watches for it. */
+enum { ADVERT_TO_HELPER = -1 };
+
 void advert_post(Endpoint *endpoint, Operation *receive);
 void adverts_refresh(Endpoint *endpoint);
 bool adverts_claim(Endpoint *endpoint, Peer *peer);

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
-#include "core/endpoint.h"
+#include "core/network.h"
 
 enum { SPINS = 256, IDLE_POLLS_FOR_YIELD = 256 };
 enum { BURST = 8, BURST_LENGTH_MAX = 1024, LINGER_SPINS = 24 };
@@ -27,10 +27,10 @@ static void add_relaxed(atomic_int *count, int change)
                           memory_order_relaxed);
 }
 
-static bool attend(Endpoint *endpoint)
+static bool attend(Endpoint *endpoint, bool thorough)
 {
     atomic_store_explicit(&endpoint->attended, true, memory_order_relaxed);
-    return core_progress(endpoint);
+    return progress_make(endpoint, thorough);
 }
 
 NOINLINE static void yield(Endpoint *endpoint)
@@ -45,6 +45,8 @@ NOINLINE static void yield(Endpoint *endpoint)
 void wait_asleep(Endpoint *endpoint, uint32_t bell, int64_t waited)
 {
     uint64_t longest = list_is_empty(&endpoint->busy_peers) ? SLEEP_MAX : BUSY_SLEEP_MAX;
+    if (endpoint->network)
+        tcp_arm(&endpoint->network->link);
     endpoint->sleepers++;
     unsigned holds = lock_suspend();
     shm_sleep(&endpoint->link, bell,
@@ -100,7 +102,7 @@ static void linger(void)
 
 NOINLINE FLATTEN void core_wait_step(Endpoint *endpoint, Waiter *waiter)
 {
-    if (attend(endpoint)) {
+    if (attend(endpoint, waiter->since)) {
         *waiter = (Waiter){0};
         if (UNLIKELY(expects_burst(endpoint)))
             linger();
@@ -116,7 +118,7 @@ NOINLINE FLATTEN void core_wait_step(Endpoint *endpoint, Waiter *waiter)
 
 NOINLINE FLATTEN void core_poll(Endpoint *endpoint)
 {
-    if (attend(endpoint))
+    if (attend(endpoint, true))
         endpoint->idle_polls = 0;
     else if (endpoint->crowded || !(++endpoint->idle_polls % IDLE_POLLS_FOR_YIELD))
         yield(endpoint);

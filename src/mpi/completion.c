@@ -25,6 +25,7 @@ static bool test(const Request *request)
 {
     if (!has_ended(request))
         core_poll(endpoint);
+    core_push(endpoint);
     return has_ended(request);
 }
 
@@ -116,6 +117,7 @@ COLD static int note_error(MPI_Status *statuses, int index, int error, int so_fa
 static int complete_all(Completion how, MPI_Status *statuses)
 {
     int result = MPI_SUCCESS;
+    core_push(endpoint);
     for (int i = 0; i < how.count; i++) {
         if (statuses == MPI_STATUSES_IGNORE && how.conclude) {
             while (i < how.count && LIKELY(request_drop(how.handles[i])))
@@ -194,6 +196,7 @@ static int scan(Completion how, int *index, Request **request)
 static int find_ended(Completion how, int *index, Request **request)
 {
     TRY(check_length(how.count));
+    core_push(endpoint);
     TRY(scan(how, index, request));
     for (Waiter waiter = {0}; *index == how.count;) {
         if (how.wait)

@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <poll.h>
+
 #include "mpi/comm.h"
 
 /* In a spawned job, connects to the ranks that spawned it. MPI_Init calls this last. */
@@ -17,7 +19,17 @@ typedef struct {
  * over `acquaintance`, which only the root fills in. */
 int dynamic_conclude(Comm *comm, int root, int error, Acquaintance acquaintance, Comm **inter);
 
+/* Waits for sockets until `deadline`, or for ever if that is 0. This process keeps up with its
+ * messages meanwhile, and other threads may run. */
+bool dynamic_await(struct pollfd *sockets, int count, int64_t deadline);
+
+typedef enum { SIDE_CALLER, SIDE_CALLED, SIDE_EQUAL } Side;
+
+/* Returns false, with errno set, if the socket failed. Otherwise `error` tells the outcome. */
+bool dynamic_exchange(int socket, Side side, Group *group, Acquaintance *acquaintance, int *error);
+
 /* These are local. `timeout` is in nanoseconds, or 0 for none. */
+int port_open(bool this_host_only, char *port_name);
 int port_accept(const char *port_name, Group *group, Acquaintance *acquaintance);
 int port_connect(const char *port_name, Group *group, int64_t timeout, Acquaintance *acquaintance);
 

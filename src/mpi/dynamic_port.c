@@ -1,170 +1,82 @@
-/* Ports, and the exchange by which the roots of two groups get to know each other.
+/* Ports. A port is a TCP listener, and its name "dunlin:SECRET:STACK:NUMBER:ADDRESS,ADDRESS".
  *
- * A port is a local socket (job/local_socket.h), and its name "dunlin:HOST:NUMBER:SECRET". Anyone
- * on the host can see the number, so a caller must also show the secret. The socket carries only
- * the introductions; all else goes through the core.
- *
- *   caller -> port    the secret, and its group
- *   port -> caller    its group
- *   caller -> port    one byte, so a caller that has given up is never taken as connected
+ * A caller tries all the addresses at once. On each it proves that it knows the secret, and it goes
+ * on where the answer proves the same.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/lock.h"
+#include "base/door.h"
+#include "base/interfaces.h"
 #include "base/random.h"
-#include "job/local_socket.h"
+#include "base/settings.h"
+#include "base/siphash.h"
 #include "mpi/bodies.h"
 #include "mpi/dynamic.h"
 #include "mpi/runtime.h"
 
-#define PORT_FORMAT "dunlin:%s:%016" PRIx64 ":%016" PRIx64 "%016" PRIx64
+/* The smaller of the two ABIs' limits, so that a name suits programs of both. */
+enum { PORT_NAME_MAX = 256 };
 
-enum { NAP_MILLISECONDS = 2, LARGEST_GROUP = 1 << 24 };
-
-/* How long a caller may stay silent before its secret is known. */
-static const int64_t patience = 5L * SECOND;
-static const uint64_t introduction_mark = 0x64756e6c696e0001;
+/* How long it may take until any address answers, even if only to have the caller wait. */
+static const int64_t patience = 20L * SECOND;
 
 typedef struct {
-    char host[HOST_NAME_MAX + 1];
-    uint64_t number, secret[2];
+    Secret secret;
+    Whereabouts whereabouts;
 } PortName;
 
 typedef struct {
     List link;
     PortName name;
-    int listener;
+    Door door;
 } Port;
-
-/* Goes ahead of a group's addresses. */
-typedef struct {
-    uint64_t mark, context, size;
-} Introduction;
 
 static List ports = {&ports, &ports};
 
-/* Waiting on sockets. This process keeps up with its messages meanwhile, and other threads may run.
- * A `deadline` of 0 is none. */
-
-static bool await_socket(int socket, short event, int64_t deadline)
+static uint64_t prove(Side side, const PortName *name, IpAddress address)
 {
-    for (;;) {
-        int nap = core_progress(endpoint) ? 0 : NAP_MILLISECONDS;
-        unsigned holds = lock_suspend();
-        int ready = poll(&(struct pollfd){socket, event, 0}, 1, nap);
-        lock_resume(holds);
-        if (ready > 0)
-            return true;
-        if (deadline && clock_now() > deadline) {
-            errno = ETIMEDOUT;
-            return false;
-        }
+    uint64_t words[] = {side, address.words[0], address.words[1]};
+    return siphash(name->secret, words, COUNT_OF(words));
+}
+
+/* As many addresses as there is room for. */
+static void write_port_name(const PortName *name, char *text)
+{
+    const Whereabouts *whereabouts = &name->whereabouts;
+    size_t length = (size_t)snprintf(
+        text, PORT_NAME_MAX, "dunlin:%016" PRIx64 "%016" PRIx64 ":%016" PRIx64 ":%d",
+        name->secret.words[0], name->secret.words[1], whereabouts->stack, whereabouts->port);
+    for (int index = 0; index < whereabouts->count; index++) {
+        IpText address = ip_text(whereabouts->addresses[index]);
+        if (length + strlen(address.text) + 1 < PORT_NAME_MAX)
+            length += (size_t)snprintf(text + length, PORT_NAME_MAX - length, "%c%s",
+                                       index ? ',' : ':', address.text);
     }
 }
-
-static bool transfer(int socket, short direction, void *bytes, size_t length, int64_t deadline)
-{
-    for (char *next = bytes; length;) {
-        if (!await_socket(socket, direction, deadline))
-            return false;
-        ssize_t moved = direction == POLLIN
-                            ? recv(socket, next, length, MSG_DONTWAIT)
-                            : send(socket, next, length, MSG_DONTWAIT | MSG_NOSIGNAL);
-        if (moved == 0)
-            errno = ECONNRESET;
-        if (moved > 0) {
-            next += moved;
-            length -= (size_t)moved;
-        } else if (errno != EAGAIN && errno != EINTR) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* Introductions. Each side draws half of the context. */
-
-typedef struct {
-    int socket;
-    int64_t deadline;
-    uint64_t context;
-    int size; /* of the other group */
-    Address *addresses;
-} Exchange;
-
-static bool send_group(Exchange *exchange, const Group *group)
-{
-    Introduction mine = {introduction_mark, comm_draw_context(), group->peers.size};
-    exchange->context ^= mine.context;
-    Address *addresses = group_addresses(group);
-    bool is_sent = transfer(exchange->socket, POLLOUT, &mine, sizeof mine, exchange->deadline) &&
-                   transfer(exchange->socket, POLLOUT, addresses, mine.size * sizeof *addresses,
-                            exchange->deadline);
-    free(addresses);
-    return is_sent;
-}
-
-static bool receive_group(Exchange *exchange)
-{
-    Introduction theirs;
-    if (!transfer(exchange->socket, POLLIN, &theirs, sizeof theirs, exchange->deadline))
-        return false;
-    if (theirs.mark != introduction_mark || theirs.size < 1 || theirs.size > LARGEST_GROUP) {
-        errno = EPROTO;
-        return false;
-    }
-    exchange->context ^= theirs.context & -(uint64_t)CHANNELS;
-    exchange->size = (int)theirs.size;
-    exchange->addresses = allocate_zeroed(theirs.size, sizeof(Address));
-    return transfer(exchange->socket, POLLIN, exchange->addresses, theirs.size * sizeof(Address),
-                    0);
-}
-
-/* Ends an exchange that went well. */
-static int get_acquainted(Exchange *exchange, Group *group, Acquaintance *acquaintance)
-{
-    acquaintance->context = exchange->context;
-    int error = group_from_addresses(exchange->size, exchange->addresses, group->session,
-                                     &acquaintance->remote);
-    free(exchange->addresses);
-    if (!error && group_count_common(group, acquaintance->remote))
-        return fail(MPI_ERR_GROUP, "the two groups have members in common");
-    return error;
-}
-
-/* Ports. */
 
 static int read_port_name(const char *text, PortName *name)
 {
     TRY(check_pointer(text, "port_name"));
+    *name = (PortName){0};
+    Whereabouts *whereabouts = &name->whereabouts;
     int length = 0;
-    sscanf(text, " dunlin:%64[^:]:%16" SCNx64 ":%16" SCNx64 "%16" SCNx64 " %n", name->host,
-           &name->number, &name->secret[0], &name->secret[1], &length);
-    if (!length || text[length])
+    sscanf(text, " dunlin:%16" SCNx64 "%16" SCNx64 ":%16" SCNx64 ":%5" SCNu16 ":%n",
+           &name->secret.words[0], &name->secret.words[1], &whereabouts->stack, &whereabouts->port,
+           &length);
+    bool is_sound = length;
+    const char *rest = text + length;
+    for (SettingItem item; is_sound && setting_next_item(&rest, &item);)
+        is_sound = whereabouts->count < ADDRESSES_MAX &&
+                   ip_read(item.text, &whereabouts->addresses[whereabouts->count++]);
+    if (!is_sound || !whereabouts->count)
         return fail(MPI_ERR_PORT, "\"%.80s\" is not a name that Dunlin's MPI_Open_port gave", text);
     return MPI_SUCCESS;
-}
-
-static int open_socket(int (*open_named)(const char *), const PortName *name)
-{
-    char text[32];
-    snprintf(text, sizeof text, "port/%016" PRIx64, name->number);
-    return open_named(text);
-}
-
-/* Takes the same time wherever they differ. */
-static bool is_same_secret(const uint64_t *first, const uint64_t *second)
-{
-    return ((first[0] ^ second[0]) | (first[1] ^ second[1])) == 0;
 }
 
 static int find_port(const char *text, Port **port)
@@ -173,17 +85,16 @@ static int find_port(const char *text, Port **port)
     TRY(read_port_name(text, &name));
     LIST_FOR_EACH (node, &ports) {
         *port = CONTAINER_OF(node, Port, link);
-        if ((*port)->name.number == name.number)
+        if (!memcmp(&(*port)->name.secret, &name.secret, sizeof name.secret))
             return MPI_SUCCESS;
     }
-    return fail(MPI_ERR_PORT, "the port %016" PRIx64 " is not open in this process", name.number);
+    return fail(MPI_ERR_PORT, "the port %d is not open in this process", name.whereabouts.port);
 }
 
 /* Callers that are still queued get an error, and so does a thread that is accepting. */
 static void close_port(Port *port)
 {
-    shutdown(port->listener, SHUT_RDWR);
-    close(port->listener);
+    door_close(&port->door);
     list_remove(&port->link);
     free(port);
 }
@@ -194,21 +105,25 @@ static void close_all_ports(void)
         close_port(CONTAINER_OF(node, Port, link));
 }
 
-int mpi_open_port(Info *info, char *port_name)
+int port_open(bool this_host_only, char *port_name)
 {
-    (void)info;
-    PortName name = {.number = random_bits(), .secret = {random_bits(), random_bits()}};
-    gethostname(name.host, sizeof name.host - 1);
-    int listener = open_socket(local_socket_listen, &name);
+    PortName name = {.secret = {{random_bits(), random_bits()}}};
+    int listener = interfaces_listen(this_host_only, &name.whereabouts);
     if (listener < 0)
         return fail(MPI_ERR_OTHER, "cannot open a port: %s", strerror(errno));
     Port *port = allocate(sizeof *port);
-    *port = (Port){.name = name, .listener = listener};
+    port->name = name;
+    door_open(&port->door, listener, sizeof(uint64_t));
     list_append(&ports, &port->link);
     runtime_on_stop(close_all_ports);
-    snprintf(port_name, MPI_MAX_PORT_NAME, PORT_FORMAT, *name.host ? name.host : "localhost",
-             name.number, name.secret[0], name.secret[1]);
+    write_port_name(&name, port_name);
     return MPI_SUCCESS;
+}
+
+int mpi_open_port(Info *info, char *port_name)
+{
+    (void)info;
+    return port_open(false, port_name);
 }
 
 int mpi_close_port(const char *port_name)
@@ -219,13 +134,9 @@ int mpi_close_port(const char *port_name)
     return MPI_SUCCESS;
 }
 
-static bool admit(Exchange *exchange, const PortName *name, const Group *group)
+static bool send_proof(int socket, uint64_t proof)
 {
-    uint64_t secret[2];
-    char confirmation;
-    return transfer(exchange->socket, POLLIN, secret, sizeof secret, clock_now() + patience) &&
-           is_same_secret(secret, name->secret) && receive_group(exchange) &&
-           send_group(exchange, group) && transfer(exchange->socket, POLLIN, &confirmation, 1, 0);
+    return send(socket, &proof, sizeof proof, MSG_NOSIGNAL) == sizeof proof;
 }
 
 int port_accept(const char *port_name, Group *group, Acquaintance *acquaintance)
@@ -234,64 +145,88 @@ int port_accept(const char *port_name, Group *group, Acquaintance *acquaintance)
         /* Another thread may close the port whenever this one waits. */
         Port *port;
         TRY(find_port(port_name, &port));
-        PortName name = port->name;
-        Exchange exchange = {.socket = local_socket_accept(port->listener)};
-        if (exchange.socket < 0 && errno != EAGAIN && errno != EACCES && errno != ECONNABORTED)
-            return fail(MPI_ERR_OTHER, "cannot accept at the port: %s", strerror(errno));
-        if (exchange.socket < 0) {
-            await_socket(port->listener, POLLIN, clock_now());
+        uint64_t proof;
+        int socket = door_admit(&port->door, &proof), error;
+        if (socket < 0) {
+            dynamic_await(&(struct pollfd){port->door.events, POLLIN, 0}, 1, clock_now());
             continue;
         }
-        bool is_admitted = admit(&exchange, &name, group);
-        close(exchange.socket);
-        if (is_admitted)
-            return get_acquainted(&exchange, group, acquaintance);
-        free(exchange.addresses);
+        IpAddress address = interfaces_address_of(socket);
+        bool has_met = proof == prove(SIDE_CALLER, &port->name, address) &&
+                       send_proof(socket, prove(SIDE_CALLED, &port->name, address)) &&
+                       dynamic_exchange(socket, SIDE_CALLED, group, acquaintance, &error);
+        close(socket);
+        if (has_met)
+            return error;
     }
+}
+
+/* Takes one call a step further. Returns whether the port has answered on it. */
+static bool advance_call(struct pollfd *call, const PortName *name, IpAddress address)
+{
+    uint64_t proof = 0;
+    if (call->events == POLLOUT && send_proof(call->fd, prove(SIDE_CALLER, name, address))) {
+        call->events = POLLIN;
+        return false;
+    }
+    if (call->events == POLLIN && recv(call->fd, &proof, sizeof proof, 0) == sizeof proof &&
+        proof == prove(SIDE_CALLED, name, address))
+        return true;
+    close(call->fd);
+    call->fd = -1;
+    return false;
+}
+
+/* Returns a socket on which the port has answered, or -1 with errno set. */
+static int call_port(const PortName *name, int64_t deadline)
+{
+    const Whereabouts *whereabouts = &name->whereabouts;
+    struct pollfd calls[ADDRESSES_MAX];
+    int count = whereabouts->count, answered = -1, cause = ECONNREFUSED;
+    int64_t unreachable_at = clock_now() + patience;
+    for (int index = 0; index < count; index++)
+        calls[index] =
+            (struct pollfd){interfaces_may_reach(whereabouts, index)
+                                ? interfaces_dial(whereabouts->addresses[index], whereabouts->port)
+                                : -1,
+                            POLLOUT, 0};
+    while (answered < 0) {
+        int events = 0;
+        for (int index = 0; index < count; index++)
+            events |= calls[index].fd < 0 ? 0 : calls[index].events;
+        if (!events || (!(events & POLLIN) && clock_now() > unreachable_at))
+            break;
+        if (!dynamic_await(calls, count, clock_now()) && deadline && clock_now() > deadline) {
+            cause = ETIMEDOUT;
+            break;
+        }
+        for (int index = 0; index < count && answered < 0; index++)
+            if (calls[index].revents &&
+                advance_call(&calls[index], name, whereabouts->addresses[index]))
+                answered = calls[index].fd;
+    }
+    for (int index = 0; index < count; index++)
+        if (calls[index].fd >= 0 && calls[index].fd != answered)
+            close(calls[index].fd);
+    errno = cause;
+    return answered;
 }
 
 int port_connect(const char *port_name, Group *group, int64_t timeout, Acquaintance *acquaintance)
 {
     PortName name;
     TRY(read_port_name(port_name, &name));
-    Exchange exchange = {.deadline = timeout ? clock_now() + timeout : 0};
-    exchange.socket = open_socket(local_socket_connect, &name);
-    if (exchange.socket < 0)
-        return fail(MPI_ERR_PORT,
-                    "cannot reach the port %016" PRIx64 " of %s (%s); it must be open, on this "
-                    "host and the same user's",
-                    name.number, name.host, strerror(errno));
-    bool is_admitted = transfer(exchange.socket, POLLOUT, name.secret, sizeof name.secret, 0) &&
-                       send_group(&exchange, group) && receive_group(&exchange) &&
-                       transfer(exchange.socket, POLLOUT, "y", 1, 0);
-    int reason = errno;
-    close(exchange.socket);
-    if (is_admitted)
-        return get_acquainted(&exchange, group, acquaintance);
-    free(exchange.addresses);
-    return fail(MPI_ERR_PORT, "the port %016" PRIx64 " %s", name.number,
-                reason == ETIMEDOUT ? "did not accept within the timeout"
-                                    : "was closed, or its name is not as it was given");
-}
-
-/* As the standard asks, a partner out of reach gives no communicator and no error. */
-int mpi_comm_join(int fd, Comm **intercomm)
-{
-    Group *self = group_from_range(1, core_self(endpoint), 1, NULL);
-    Exchange exchange = {.socket = fd};
-    Acquaintance partner = {0};
-    int error = MPI_SUCCESS;
-    *intercomm = NULL;
-    if (fcntl(fd, F_GETFD) < 0 || !send_group(&exchange, self) || !receive_group(&exchange)) {
-        error = fail(MPI_ERR_OTHER, "cannot meet a partner over the descriptor %d: %s", fd,
-                     strerror(errno));
-        free(exchange.addresses);
-    } else if (get_acquainted(&exchange, self, &partner) == MPI_SUCCESS) {
-        *intercomm =
-            comm_create(self, partner.remote, partner.context, comm_self.object.errhandler);
-    }
-    if (partner.remote)
-        group_release(partner.remote);
-    group_release(self);
-    return error;
+    int socket = call_port(&name, timeout ? clock_now() + timeout : 0), error;
+    bool is_late = socket < 0 && errno == ETIMEDOUT;
+    bool has_met =
+        socket >= 0 && dynamic_exchange(socket, SIDE_CALLER, group, acquaintance, &error);
+    if (socket >= 0)
+        close(socket);
+    if (has_met)
+        return error;
+    return fail(MPI_ERR_PORT, "the port %d at %s%s %s", name.whereabouts.port,
+                ip_text(name.whereabouts.addresses[0]).text,
+                name.whereabouts.count > 1 ? " and its other addresses" : "",
+                is_late ? "did not accept within the timeout"
+                        : "is closed or out of reach, or its name is not as it was given");
 }

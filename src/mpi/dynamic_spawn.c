@@ -105,7 +105,7 @@ static int spawn_as_root(const Order *order, Group *parents, int *total, Acquain
 {
     char port_name[MPI_MAX_PORT_NAME];
     TRY(count_processes(order, total));
-    TRY(mpi_open_port(NULL, port_name));
+    TRY(port_open(true, port_name));
     int error = start_job(order, port_name);
     if (!error)
         error = port_accept(port_name, parents, children);

@@ -182,6 +182,12 @@ uint64_t group_digest(const Group *group)
     return digest;
 }
 
+void group_have_listen(const Group *group)
+{
+    for (int rank = 0; rank < group->peers.size; rank++)
+        core_have_listen(endpoint, peer_map_at(&group->peers, rank));
+}
+
 Address *group_addresses(const Group *group)
 {
     Address *addresses = allocate_zeroed(group->peers.size, sizeof *addresses);

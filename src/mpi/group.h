@@ -62,6 +62,7 @@ uint64_t group_member_id(const Group *group, int rank);
 uint64_t group_digest(const Group *group);
 
 /* The members' addresses, in an array to free, from which a process of any job makes the group. */
+void group_have_listen(const Group *group); /* as core_have_listen, for members that wait */
 Address *group_addresses(const Group *group);
 int group_from_addresses(int size, const Address *addresses, Session *session, Group **group);
 

@@ -4,6 +4,7 @@
  * send, so it knows the order of arrival. Phases make either queue deep enough to be hashed.
  */
 /* ranks: 1 2 4 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 /* also with: DUNLIN_UNRECEIVED_LIMIT=20K */
 #include <dunlin.h>

@@ -2,6 +2,7 @@
  * the other sets when it is done, so a missing guarantee is a hang and no timing is involved.
  */
 /* ranks: 2 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 /* threaded */
 #include <dunlin.h>

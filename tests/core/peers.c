@@ -2,6 +2,7 @@
  * which are strangers to one another until one is given another's address.
  */
 /* ranks: 1 3 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 #include <dunlin.h>
 
 #include "support/messages.h"

@@ -3,6 +3,7 @@
  * gets which message does not depend on timing, so each side works that out alone.
  */
 /* ranks: 2 3 12 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 /* also with: DUNLIN_UNRECEIVED_LIMIT=0 */
 /* threaded */

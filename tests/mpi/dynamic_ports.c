@@ -52,8 +52,9 @@ static void connect_halves(void)
         CHECK(!MPI_Comm_accept(port, MPI_INFO_NULL, 0, half, &other));
     } else {
         char name[MPI_MAX_PORT_NAME + 8];
-        size_t last = (size_t)snprintf(name, sizeof name, "%s", port) - 1;
-        name[last] = name[last] == '0' ? '1' : '0';
+        snprintf(name, sizeof name, "%s", port);
+        char *secret = strchr(name, ':') + 1;
+        *secret = *secret == '0' ? '1' : '0';
         expect_refusal(name, MPI_INFO_NULL);
         expect_refusal("host:27", MPI_INFO_NULL);
         snprintf(name, sizeof name, " %s\r\n", port);

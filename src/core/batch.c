@@ -1,0 +1,117 @@
+/* When packets for other hosts leave.
+ *
+ * A write costs as much as a hundred small packets. So the first of a burst to a peer leaves at
+ * once, and the rest share a write at the next call that waits, tests or probes. If none comes, an
+ * alarm has the helper make it. What progress itself sends leaves at the end of that progress.
+ */
+#include "base/clock.h"
+#include "core/network.h"
+
+enum { BURST_GAP = 20 * MICROSECOND, BATCH_MAX = 64 * 1024 };
+
+/* Setting the alarm is a system call, so one that is still far enough off is left as it is. */
+enum { ALARM_AFTER = 150 * MICROSECOND, ALARM_MARGIN = 40 * MICROSECOND };
+
+/* A sender must look for news now and then, or it would never learn that it is throttled. */
+enum { UNPOLLED_MAX = 4 << 20 };
+
+void network_alert(Network *network)
+{
+    atomic_store_explicit(&network->endpoint->attended, false, memory_order_relaxed);
+    int64_t now = clock_now();
+    if (network->alarm - now >= ALARM_MARGIN)
+        return;
+    network->alarm = now + ALARM_AFTER;
+    tcp_set_alarm(&network->link, ALARM_AFTER);
+}
+
+static void review_duty(Network *network)
+{
+    bool has_output = tcp_has_output(&network->link);
+    if (has_output != network->is_serving)
+        core_serve(network->endpoint, has_output ? 1 : -1);
+    network->is_serving = has_output;
+}
+
+bool network_flush(Network *network)
+{
+    network->endpoint->has_output = false;
+    network->in_progress = true;
+    bool any = tcp_flush(&network->link);
+    network->in_progress = false;
+    review_duty(network);
+    return any;
+}
+
+NOINLINE static void push(Network *network)
+{
+    network->bursts++;
+    if (!network->in_progress && network_flush(network))
+        core_wake(network->endpoint, network->endpoint->self);
+}
+
+void core_push(Endpoint *endpoint)
+{
+    if (UNLIKELY(endpoint->has_output))
+        push(endpoint->network);
+}
+
+static void note_output(Network *network)
+{
+    network->idle_polls = network->polls_to_skip = 0;
+    if (network->in_progress || network->endpoint->has_output || !tcp_has_output(&network->link))
+        return;
+    network->endpoint->has_output = true;
+    review_duty(network);
+    network_alert(network);
+}
+
+static bool has_room(const Remote *remote)
+{
+    return remote->network->unpolled < UNPOLLED_MAX && tcp_has_room(&remote->link);
+}
+
+void *remote_reserve(Remote *remote, uint32_t length)
+{
+    return has_room(remote) ? tcp_reserve(&remote->link, length) : NULL;
+}
+
+static bool may_wait(const Remote *remote, uint64_t size)
+{
+    const Network *network = remote->network;
+    const Rail *rail = remote->link.open;
+    if (!rail || tcp_unwritten(rail) >= BATCH_MAX)
+        return !rail;
+    return network->in_progress ||
+           (remote->last_burst == network->bursts &&
+            (tcp_unwritten(rail) > size || clock_now() - remote->last_write < BURST_GAP));
+}
+
+NOINLINE FLATTEN void remote_commit(Remote *remote, unsigned kind, PacketHeader header,
+                                    uint32_t length)
+{
+    Network *network = remote->network;
+    uint64_t size = sizeof(Frame) + frame_padded(length);
+    tcp_commit(&remote->link, kind, header, length);
+    network->unpolled += size;
+    if (!may_wait(remote, size)) {
+        tcp_write(&remote->link);
+        remote->last_burst = network->bursts;
+        remote->last_write = clock_now();
+    }
+    note_output(network);
+}
+
+bool remote_send_train(Remote *remote, Tag tag, Buffer buffer)
+{
+    uint64_t *announcement = remote_reserve(remote, PREFIX_PADDED);
+    if (!announcement)
+        return false;
+    memset(announcement, 0, PREFIX_PADDED);
+    *announcement = buffer.length;
+    tcp_commit(&remote->link, PACKET_TRAIN, header_of(tag), PREFIX_PADDED);
+    tcp_send_long(&remote->link, PACKET_CARRIAGE, buffer);
+    remote->network->unpolled += buffer.length;
+    note_output(remote->network);
+    return true;
+}

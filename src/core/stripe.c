@@ -1,0 +1,96 @@
+/* Spreading long messages over a peer's rails.
+ *
+ * Each fragment goes to the rail that would deliver it first, at the pace that rail has shown. So
+ * rails get shares in proportion to what they deliver, and all end a message at about one time.
+ */
+#include "base/clock.h"
+#include "core/network.h"
+#include "core/transfer.h"
+
+enum { FRAGMENT_MAX = 1 << 20, PACKED_FRAGMENT_MAX = 4 * CHUNK, FRAGMENT_TIME = 500 * MICROSECOND };
+
+/* A pace is that of the last MEMORY or so. An unknown rail is taken for 1 Gbit/s, and one that is
+ * too slow to be chosen gets a fragment now and then to show that it still is. */
+enum { MEMORY = 100 * MILLISECOND, PRESUMED_TIME = 128 * MICROSECOND, RETRY_AFTER = SECOND };
+
+static double time_for_byte(const Pace *pace)
+{
+    return (double)(pace->time + PRESUMED_TIME) / (double)(pace->bytes + CHUNK);
+}
+
+static uint64_t fragment_for(const Pace *pace)
+{
+    uint64_t chunks = (uint64_t)(FRAGMENT_TIME / time_for_byte(pace)) / CHUNK;
+    return smaller(larger(chunks, 1) * CHUNK, FRAGMENT_MAX);
+}
+
+static int choose_rail(const Remote *remote, uint64_t left, int64_t now)
+{
+    int best = -1;
+    double soonest = 0;
+    for (int index = 0; index < RAILS_MAX; index++) {
+        const Rail *rail = &remote->link.rails[index];
+        const Pace *pace = &remote->paces[index];
+        if (rail->state != RAIL_UP)
+            continue;
+        if (!rail->striped && now - pace->since > RETRY_AFTER)
+            return index;
+        double end =
+            (double)(rail->striped + smaller(left, fragment_for(pace))) * time_for_byte(pace);
+        if (best < 0 || end < soonest) {
+            best = index;
+            soonest = end;
+        }
+    }
+    return best;
+}
+
+bool stripe_next(Endpoint *endpoint, Transfer *send)
+{
+    Remote *remote = send->peer->remote;
+    Buffer buffer = send->operation->buffer;
+    uint64_t offset = send->carried + send->striped, length = send->length - offset;
+    int64_t now = clock_now();
+    int index = choose_rail(remote, length, now);
+    if (index < 0)
+        return false;
+    Rail *rail = &remote->link.rails[index];
+    if (rail->is_blocked || rail->loan_at || tcp_unwritten(rail) >= PACKED_FRAGMENT_MAX)
+        return false;
+    Pace *pace = &remote->paces[index];
+    if (!rail->striped)
+        pace->since = now;
+    length = smaller(length, remote->link.rails_up > 1 ? fragment_for(pace) : FRAGMENT_MAX);
+    if (buffer.layout)
+        length = smaller(length, PACKED_FRAGMENT_MAX);
+    tcp_stripe(rail, PACKET_FRAGMENT,
+               (PacketHeader){(uint64_t)send->id << 32 | send->other_id, offset}, buffer, offset,
+               (uint32_t)length);
+    send->striped += length;
+    endpoint->counters[DUNLIN_BYTES_STREAMED] += length;
+    return true;
+}
+
+static Transfer *lender(TcpPeer *link, PacketHeader header)
+{
+    return remote_of(link)->network->endpoint->transfers.all[header.first >> 32];
+}
+
+const void *link_borrow(TcpPeer *link, PacketHeader header)
+{
+    return (const char *)lender(link, header)->operation->buffer.base + header.second;
+}
+
+void link_return(TcpPeer *link, int rail, PacketHeader header, uint32_t length)
+{
+    Pace *pace = &remote_of(link)->paces[rail];
+    int64_t now = clock_now();
+    pace->bytes += length;
+    pace->time += (int64_t)smaller((uint64_t)(now - pace->since), MEMORY);
+    pace->since = now;
+    if (pace->time > MEMORY) {
+        pace->time /= 2;
+        pace->bytes /= 2;
+    }
+    transfer_count_moved(remote_of(link)->network->endpoint, lender(link, header), length);
+}
