@@ -39,6 +39,7 @@ int storage_open(Storage *storage, const char *path, int flags, unsigned permiss
     *storage = (Storage){.descriptor = descriptor,
                          .kind = kind_of(descriptor),
                          .block = (uint64_t)facts.st_blksize,
+                         .changed = flags & O_CREAT,
                          .guard = PTHREAD_MUTEX_INITIALIZER};
     return 0;
 }
@@ -59,6 +60,8 @@ Outcome storage_transfer(Storage *storage, bool write, int64_t offset, void *byt
                               : pread(storage->descriptor, next, length - done, place);
         if (moved > 0) {
             done += (uint64_t)moved;
+            if (write)
+                storage->changed = true;
         } else if (!moved || errno != EINTR) {
             if (write)
                 storage->write_failed = true;
@@ -136,11 +139,13 @@ int storage_size(Storage *storage, int64_t *size)
 
 int storage_resize(Storage *storage, int64_t size)
 {
+    storage->changed = true;
     return ERROR_OF(ftruncate(storage->descriptor, size));
 }
 
 int storage_preallocate(Storage *storage, int64_t size)
 {
+    storage->changed = true;
     int error = size ? ERROR_OF(fallocate(storage->descriptor, 0, 0, size)) : 0;
     if (error != EOPNOTSUPP)
         return error;
@@ -152,6 +157,12 @@ int storage_preallocate(Storage *storage, int64_t size)
 
 int storage_sync(Storage *storage)
 {
+    /* Programs flush on both sides of a barrier, and even a clean file makes the disk work. */
+    if (!atomic_exchange(&storage->changed, false))
+        return 0;
     int error = ERROR_OF(fsync(storage->descriptor));
-    return error == EINVAL ? 0 : error; /* a device such as /dev/null has nothing to flush */
+    if (!error || error == EINVAL) /* a device such as /dev/null has nothing to flush */
+        return 0;
+    storage->changed = true;
+    return error;
 }

@@ -35,6 +35,7 @@ typedef struct {
     StorageKind kind;
     uint64_t block; /* the size of request that the file system prefers */
     atomic_bool write_failed;
+    atomic_bool changed; /* by this process, since its last flush began */
     pthread_mutex_t guard; /* held with a range lock, which does not keep threads apart */
 } Storage;
 
@@ -59,4 +60,6 @@ void storage_trim(const char *path);
 int storage_size(Storage *storage, int64_t *size);
 int storage_resize(Storage *storage, int64_t size);
 int storage_preallocate(Storage *storage, int64_t size);
+
+/* Waits until this process's changes are on the disk. */
 int storage_sync(Storage *storage);

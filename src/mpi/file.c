@@ -302,7 +302,7 @@ int mpi_file_sync(File *fh)
 {
     file_settle(fh);
     /* An aggregator may hold this rank's bytes, so every rank's failure concerns it. */
-    int error = fh->mode & MPI_MODE_RDONLY ? 0 : UNLOCKED(storage_sync(&fh->io.storage));
+    int error = UNLOCKED(storage_sync(&fh->io.storage));
     return file_error("flush", fh->name, any_error(fh->comm, error));
 }
 
