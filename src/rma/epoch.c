@@ -189,8 +189,7 @@ RmaResult window_unlock(Window *window, int rank)
         return RMA_NOT_LOCKED;
     target->open = false;
     bool checked = target->hold != HOLD_UNCHECKED;
-    RmaResult result = orders_finish(window, target,
-                                     checked && !target->desk ? ORDERS_FOLLOWED : ORDERS_CONFIRMED);
+    RmaResult result = orders_finish(window, target, checked ? ORDERS_UNLOCKING : ORDERS_CONFIRMED);
     int answers_due = 0;
     if (checked)
         lock_release(window, rank, target->hold == HOLD_EXCLUSIVE, &answers_due);
@@ -202,14 +201,12 @@ RmaResult window_unlock(Window *window, int rank)
     return await_unlocking(window, &answers_due, result);
 }
 
-/* In the order of ranks, so that two such calls cannot each wait behind a writer that waits for the
- * other. */
 RmaResult window_lock_all(Window *window, bool unchecked)
 {
     RMA_TRY(begin_epoch(window, EPOCH_ALL_LOCKED));
     window->hold_on_all = hold_for(false, unchecked);
-    for (int rank = 0; !unchecked && rank < window->plan.members.size; rank++)
-        lock_acquire(window, rank, false);
+    if (!unchecked)
+        lock_acquire_all(window);
     return RMA_OK;
 }
 
@@ -217,10 +214,11 @@ RmaResult window_unlock_all(Window *window)
 {
     if (window->epoch != EPOCH_ALL_LOCKED)
         return RMA_NOT_ALL_LOCKED;
-    RmaResult result = orders_finish(window, NULL, ORDERS_CONFIRMED);
+    bool checked = window->hold_on_all == HOLD_SHARED;
+    RmaResult result = orders_finish(window, NULL, checked ? ORDERS_UNLOCKING : ORDERS_CONFIRMED);
     order_memory(window);
     int answers_due = 0;
-    if (window->hold_on_all == HOLD_SHARED)
+    if (checked)
         for (int rank = 0; rank < window->plan.members.size; rank++)
             lock_release(window, rank, false, &answers_due);
     set_epoch(window, EPOCH_NONE);

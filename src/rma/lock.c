@@ -35,12 +35,23 @@ static bool turn_has_come(FairLock *lock, Turn turn, bool exclusive)
            (!exclusive || atomic_load(&lock->shared_ended) == turn.shared);
 }
 
+static bool share_if_free(FairLock *lock)
+{
+    Turn turn = atomic_load(&lock->requested);
+    while (turn_has_come(lock, turn, false))
+        if (atomic_compare_exchange_weak(&lock->requested, &turn,
+                                         ((Turn){turn.shared + 1, turn.exclusive})))
+            return true;
+    return false;
+}
+
 void lock_acquire(Window *window, int rank, bool exclusive)
 {
     Desk *desk = window_desk(window, rank);
     if (!desk) {
         int answers_due = 0;
-        order_signal(window, rank, ORDER_LOCK, exclusive, &answers_due);
+        order_signal(window, rank, ORDER_LOCK, exclusive ? LOCK_EXCLUSIVE : LOCK_SHARED,
+                     &answers_due);
         order_await_answers(window, &answers_due);
         return;
     }
@@ -51,6 +62,42 @@ void lock_acquire(Window *window, int rank, bool exclusive)
     atomic_fetch_add(&lock->waiters, 1);
     CORE_WAIT_UNTIL(window->plan.endpoint, turn_has_come(lock, turn, exclusive));
     atomic_fetch_sub(&lock->waiters, 1);
+}
+
+/* Asks all ranks at once for locks that are free, and keeps those below the first that is not.
+ * Returns how many it kept. */
+static int take_free_locks(Window *window)
+{
+    int size = window->plan.members.size, kept = 0, releases_due = 0;
+    int *answers = allocate_zeroed(size, sizeof *answers);
+    for (int rank = 0; rank < size; rank++) {
+        Desk *desk = window_desk(window, rank);
+        if (!desk)
+            order_signal(window, rank, ORDER_LOCK, LOCK_SHARED_IF_FREE, &answers[rank]);
+        else if (!share_if_free(&desk->lock))
+            answers[rank] = SIGNAL_DECLINED;
+    }
+    for (int rank = 0; rank < size; rank++) {
+        order_await_answers(window, &answers[rank]);
+        if (answers[rank] == SIGNAL_DECLINED)
+            continue;
+        if (kept == rank)
+            kept++;
+        else
+            lock_release(window, rank, false, &releases_due);
+    }
+    order_await_answers(window, &releases_due);
+    free(answers);
+    return kept;
+}
+
+/* It waits in the order of ranks, so that two such calls cannot each wait behind a writer that
+ * waits for the other. */
+void lock_acquire_all(Window *window)
+{
+    int rank = window_is_on_one_host(window) ? 0 : take_free_locks(window);
+    for (; rank < window->plan.members.size; rank++)
+        lock_acquire(window, rank, false);
 }
 
 void lock_release(Window *window, int rank, bool exclusive, int *answers_due)
@@ -71,9 +118,14 @@ void lock_release(Window *window, int rank, bool exclusive, int *answers_due)
         order_signal(window, rank, ORDER_LOCK_MOVED, 0, NULL);
 }
 
-void lock_acquire_for(Window *window, int peer, uint64_t ticket, bool exclusive)
+void lock_acquire_for(Window *window, int peer, uint64_t ticket, LockRequest request)
 {
     FairLock *lock = &window->desk->lock;
+    if (request == LOCK_SHARED_IF_FREE) {
+        serve_answer(window, peer, ticket, share_if_free(lock));
+        return;
+    }
+    bool exclusive = request == LOCK_EXCLUSIVE;
     Proxy *proxy = allocate(sizeof *proxy);
     *proxy = (Proxy){
         .turn = draw_turn(lock, exclusive), .exclusive = exclusive, .peer = peer, .ticket = ticket};
@@ -89,7 +141,7 @@ void lock_grant_proxies(Window *window)
         if (!turn_has_come(&window->desk->lock, proxy->turn, proxy->exclusive))
             return;
         atomic_fetch_sub(&window->desk->lock.proxies, 1);
-        serve_answer(window, proxy->peer, proxy->ticket);
+        serve_answer(window, proxy->peer, proxy->ticket, true);
         list_remove(link);
         free(proxy);
     }

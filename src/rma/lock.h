@@ -18,12 +18,18 @@ typedef struct {
     atomic_int proxies; /* requests from other hosts that the owner must pass a turn on to */
 } FairLock;
 
+/* The arguments of ORDER_LOCK. */
+typedef enum { LOCK_SHARED, LOCK_EXCLUSIVE, LOCK_SHARED_IF_FREE } LockRequest;
+
 /* Returns with the lock held. */
 void lock_acquire(Window *window, int rank, bool exclusive);
+
+/* Returns with a shared lock on every rank. */
+void lock_acquire_all(Window *window);
 
 /* Counts an answer in `*answers_due` if the rank is on another host. */
 void lock_release(Window *window, int rank, bool exclusive, int *answers_due);
 
 /* The owner's part for a rank on another host, which waits for the answer to `ticket`. */
-void lock_acquire_for(Window *window, int peer, uint64_t ticket, bool exclusive);
+void lock_acquire_for(Window *window, int peer, uint64_t ticket, LockRequest request);
 void lock_grant_proxies(Window *window);

@@ -133,6 +133,13 @@ bool orders_have_room(const Window *window, const Target *target)
            !core_is_backlogged(window->plan.endpoint, target->peer);
 }
 
+/* Any wait ends a burst, whose orders would share a network's packets. */
+static void await_room(const Window *window, const Target *target)
+{
+    if (!orders_have_room(window, target))
+        CORE_WAIT_UNTIL(window->plan.endpoint, orders_have_room(window, target));
+}
+
 static void send_order(const Window *window, int peer, OrderKind kind, uint64_t word, Order *order,
                        Buffer data, uint64_t offset, uint64_t length)
 {
@@ -173,7 +180,7 @@ static Transfer *order_bulk(Window *window, Target *target, const Access *access
     Endpoint *endpoint = window->plan.endpoint;
     bool put = access->kind == ORDER_PUT;
     OrderKind kind = put ? ORDER_BULK_PUT : ORDER_BULK_GET;
-    CORE_WAIT_UNTIL(endpoint, orders_have_room(window, target));
+    await_room(window, target);
     Transfer *transfer = transfer_begin(window, target, put ? access->outgoing : access->incoming);
     Operation *bulk = &transfer->bulk;
     Tag tag = bulk_tag(window, kind);
@@ -215,7 +222,7 @@ Transfer *order_access(Window *window, Target *target, const Access *access)
     Transfer *transfer =
         access->incoming.length ? transfer_begin(window, target, access->incoming) : NULL;
     for (uint64_t offset = 0, length; offset < access->place.length; offset += length) {
-        CORE_WAIT_UNTIL(window->plan.endpoint, orders_have_room(window, target));
+        await_room(window, target);
         uint64_t ticket = transfer ? transfer_expect(transfer) : 0;
         length = next_length(access, offset, ORDER_DATA_MAX);
         order_stretch(window, target, access, offset, length, ticket, false);
@@ -236,7 +243,7 @@ void order_signal(Window *window, int rank, OrderKind kind, uint64_t argument, i
 
 void order_await_answers(const Window *window, const int *answers_due)
 {
-    CORE_WAIT_UNTIL(window->plan.endpoint, !*answers_due);
+    CORE_WAIT_UNTIL(window->plan.endpoint, *answers_due <= 0);
 }
 
 static void ask_to_confirm(Window *window, Target *target, Confirmation confirmation)
@@ -251,7 +258,7 @@ static void close_orders(Window *window, Target *target, Finish finish)
 {
     if (!target->unconfirmed || finish == ORDERS_SENT)
         return;
-    if (finish == ORDERS_FOLLOWED) {
+    if (finish == ORDERS_FOLLOWED || (finish == ORDERS_UNLOCKING && !target->desk)) {
         target->unconfirmed = false;
         review(window, target);
         return;

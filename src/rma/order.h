@@ -29,7 +29,7 @@ typedef enum {
     ORDER_ERRAND_REPLY,
     /* Replies, which go by their ticket and not by the context. */
     ORDER_REPLY,  /* to a Transfer, with the next stretch of its data */
-    ORDER_ANSWER, /* to a signal */
+    ORDER_ANSWER, /* to a signal; one with a payload declines it */
     ORDER_KINDS
 } OrderKind;
 
@@ -104,13 +104,17 @@ bool orders_have_room(const Window *window, const Target *target);
 /* Returns the transfer, if the origin's buffers are still in use. */
 Transfer *order_access(Window *window, Target *target, const Access *access);
 
-/* If `answers_due` is not NULL, it goes up now and down when the target has answered. */
+enum { SIGNAL_DECLINED = -1 };
+
+/* If `answers_due` is not NULL, it goes up now and down when the target has answered; or becomes
+ * SIGNAL_DECLINED, for a signal that may be. */
 void order_signal(Window *window, int rank, OrderKind kind, uint64_t argument, int *answers_due);
 void order_await_answers(const Window *window, const int *answers_due);
 
 typedef enum {
     ORDERS_SENT,      /* the origin's buffers are free */
     ORDERS_FOLLOWED,  /* as well, the caller's next signal will do as a confirmation */
+    ORDERS_UNLOCKING, /* the same for an unlock, which sends a neighbour no signal */
     ORDERS_CONFIRMED, /* the target has served them */
 } Finish;
 
@@ -158,4 +162,4 @@ void serve_add_window(Window *window);
 void serve_remove_window(Window *window);
 void serve_unattended(Window *window); /* from now on, even while this rank computes */
 void serve_on_demand(Window *window);  /* the same, once a neighbour has summoned it */
-void serve_answer(const Window *window, int peer, uint64_t ticket);
+void serve_answer(const Window *window, int peer, uint64_t ticket, bool agrees);

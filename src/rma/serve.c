@@ -36,9 +36,11 @@ static void respond(const Window *window, int peer, OrderKind kind, uint64_t tic
                      (Buffer){0}, (Buffer){0}, 0, 0);
 }
 
-void serve_answer(const Window *window, int peer, uint64_t ticket)
+void serve_answer(const Window *window, int peer, uint64_t ticket, bool agrees)
 {
-    respond(window, peer, ORDER_ANSWER, ticket);
+    core_send_active(window->plan.endpoint, peer, ACTIVE_WINDOW,
+                     order_header(window, ORDER_ANSWER, ticket),
+                     buffer_of_bytes(&agrees, agrees ? 0 : sizeof agrees), (Buffer){0}, 0, 0);
 }
 
 static void reply_to(const Window *window, int peer, const Order *order, Buffer data,
@@ -167,7 +169,7 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
         return;
     case ORDER_UNLOCK:
         lock_release(window, window->plan.rank, argument, NULL);
-        serve_answer(window, peer, order->ticket);
+        serve_answer(window, peer, order->ticket, true);
         return;
     case ORDER_LOCK_MOVED:
         lock_grant_proxies(window);
@@ -220,7 +222,8 @@ static void handle(void *endpoint, int peer, Tag header, const void *payload, si
         return;
     }
     if (kind == ORDER_ANSWER) {
-        --*(int *)(uintptr_t)header.low;
+        int *answers_due = (int *)(uintptr_t)header.low;
+        *answers_due = size ? SIGNAL_DECLINED : *answers_due - 1;
         core_wake(endpoint, core_self(endpoint));
         return;
     }

@@ -35,11 +35,6 @@ static void find_neighbours(Window *window)
     window->neighbour_count = count;
 }
 
-static bool is_on_one_host(const Window *window)
-{
-    return window->neighbour_count == window->plan.members.size;
-}
-
 static int compare_ranks(const void *first, const void *second)
 {
     return *(const int *)first - *(const int *)second;
@@ -47,7 +42,7 @@ static int compare_ranks(const void *first, const void *second)
 
 Desk *window_desk(const Window *window, int rank)
 {
-    if (is_on_one_host(window))
+    if (window_is_on_one_host(window))
         return &window->board[rank];
     const int *seat =
         bsearch(&rank, window->neighbours, window->neighbour_count, sizeof rank, compare_ranks);
@@ -97,7 +92,7 @@ static RmaResult share_memory(Window *window, const Greeting *greetings, HeapNam
     if (!heap_name_is_set(name))
         return RMA_NO_MEMORY;
     name->offset += offset;
-    plan->segment.base = is_on_one_host(window) ? heap_map(name) : NULL;
+    plan->segment.base = window_is_on_one_host(window) ? heap_map(name) : NULL;
     if (!plan->segment.base)
         return RMA_CANNOT_SHARE;
     window->shared_name = *name;
@@ -150,7 +145,7 @@ static void offer_service(Window *window)
 {
     if (window->plan.no_locks || window->plan.members.size == 1)
         return;
-    if (is_on_one_host(window))
+    if (window_is_on_one_host(window))
         serve_on_demand(window);
     else
         serve_unattended(window);
@@ -200,7 +195,7 @@ static RmaResult try_create(const WindowPlan *plan, Window **made)
     int64_t result = provide_memory(window, greetings, &name);
     if (!result)
         result = take_seat(window, greetings, &name);
-    if (!is_on_one_host(window))
+    if (!window_is_on_one_host(window))
         keep_segments(window, greetings);
     if (!result)
         offer_service(window);

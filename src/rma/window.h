@@ -114,6 +114,11 @@ struct Window {
     uint64_t errands_ended;
 };
 
+static inline bool window_is_on_one_host(const Window *window)
+{
+    return window->neighbour_count == window->plan.members.size;
+}
+
 /* NULL unless the rank is a neighbour. */
 Desk *window_desk(const Window *window, int rank);
 

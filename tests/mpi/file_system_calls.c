@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 
 #include "files.h"
+#include "hosts.h"
 
 static int flushes, flush_error, locks;
 static bool is_locked;
@@ -72,18 +73,13 @@ static void test_flushes(void)
 
 static void test_locks(MPI_Comm comm)
 {
-    MPI_Comm host;
-    int neighbours;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-    MPI_Comm_size(host, &neighbours);
-    MPI_Comm_free(&host);
     MPI_File file;
     char byte = 1;
     OK(MPI_File_open(comm, path, MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file));
     locks = 0;
     OK(MPI_File_write_at(file, rank, &byte, 1, MPI_BYTE, MPI_STATUS_IGNORE));
     OK(MPI_File_read_at(file, rank, &byte, 1, MPI_BYTE, MPI_STATUS_IGNORE));
-    CHECK_EQUAL(locks, neighbours < size ? 2 : 0);
+    CHECK_EQUAL(locks, world_is_on_one_host() ? 0 : 2);
     CHECK(!is_locked);
     OK(MPI_File_close(&file));
 }

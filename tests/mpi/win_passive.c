@@ -136,6 +136,28 @@ static void test_sleepers_wake(TestWindow *window)
     MPI_Win_unlock(0, window->win);
 }
 
+/* While MPI_Win_lock_all waits for a writer, it holds none of the later locks that the writer
+ * needs. */
+static void test_all_behind_writer(TestWindow *window)
+{
+    const int one = 1, first = window->size - 2, second = first + 1;
+    MPI_Win win = window->win;
+    if (window->rank == 1)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, first, 0, win);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (window->rank == 1) {
+        nanosleep(&(struct timespec){.tv_nsec = 2 * 1000 * 1000}, NULL);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, second, 0, win);
+        MPI_Put(&one, 1, MPI_INT, second, at(window, second, FLAG), 1, MPI_INT, win);
+        MPI_Win_unlock(second, win);
+        MPI_Win_unlock(first, win);
+    } else {
+        MPI_Win_lock_all(0, win);
+        CHECK_EQUAL(read_word(window, second, FLAG), 1);
+        MPI_Win_unlock_all(win);
+    }
+}
+
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
@@ -144,5 +166,6 @@ int main(int argc, char **argv)
     for_each_window(DATA + 1, test_exclusion);
     for_each_window(DATA + 1, test_writer_among_readers);
     for_each_window(DATA + 1, test_sleepers_wake);
+    for_each_window(DATA + 1, test_all_behind_writer);
     return MPI_Finalize();
 }

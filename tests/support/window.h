@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "support/check.h"
+#include "support/hosts.h"
 
 typedef enum {
     CREATED,
@@ -81,13 +82,17 @@ static inline void window_close(TestWindow *window)
         MPI_Free_mem(window->memory);
 }
 
-/* Runs the test on each kind: on one host, as if on a host for each rank, and as if in pairs. */
+/* Runs the test on each kind: as the ranks are placed, as if on a host for each, and as if in
+ * pairs. */
 static inline void for_each_window(int count, void (*test)(TestWindow *window))
 {
     int size;
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    for (int ranks_per_host = 0; ranks_per_host < 3 && ranks_per_host < size; ranks_per_host++)
-        for (WindowKind kind = 0; kind < (ranks_per_host ? SHARED : WINDOW_KINDS); kind++) {
+    bool together = world_is_on_one_host();
+    int placements = !together ? 1 : size < 3 ? size : 3;
+    for (int ranks_per_host = 0; ranks_per_host < placements; ranks_per_host++)
+        for (WindowKind kind = 0; kind < (together && !ranks_per_host ? WINDOW_KINDS : SHARED);
+             kind++) {
             TestWindow window = window_open(kind, ranks_per_host, count);
             test(&window);
             window_close(&window);
