@@ -12,6 +12,8 @@
 #include "coll/small_float.h"
 
 #if defined(__x86_64__)
+#include "coll/kernel_avx2.h"
+
 enum { SET_PLAIN, SET_AVX2, SET_AVX512, SET_COUNT };
 #define VECTORISED(name, Type, result)                                                             \
     KERNEL(name, Type, result)                                                                     \
@@ -79,10 +81,10 @@ typedef long double Float128;
     KERNEL(sum_##name, uint16_t, name##_round(name##_widen(a) + name##_widen(b))) \
     KERNEL(product_##name, uint16_t, name##_round(name##_widen(a) * name##_widen(b)))
 
-#define LOCATION_KERNELS(Pair, name, Value, Index) \
+#define LOCATION_KERNELS(DEFINE, Pair, name, Value, Index) \
     typedef struct __attribute__((packed, may_alias)) { Value value; Index index; } Pair; \
-    KERNEL(min_##name, Pair, a.value < b.value || (a.value == b.value && a.index < b.index) ? a : b) \
-    KERNEL(max_##name, Pair, a.value > b.value || (a.value == b.value && a.index < b.index) ? a : b)
+    DEFINE(min_##name, Pair, a.value < b.value || (a.value == b.value && a.index < b.index) ? a : b) \
+    DEFINE(max_##name, Pair, a.value > b.value || (a.value == b.value && a.index < b.index) ? a : b)
 
 typedef struct __attribute__((packed, may_alias)) { uint16_t real, imaginary; } ComplexFloat16;
 typedef struct __attribute__((packed, may_alias)) { Float128 real, imaginary; } ComplexFloat128;
@@ -119,26 +121,38 @@ REAL_KERNELS(VECTORISED, float, float)
 REAL_KERNELS(VECTORISED, double, double)
 REAL_KERNELS(KERNEL, long_double, long double)
 REAL_KERNELS(KERNEL, float128, Float128)
-/* These have one variant, since a wider instruction set would fuse their multiplications. */
+/* The compiler gets no wider instruction set for these, since it would fuse their multiplications. */
 KERNEL(complex_product_float16, ComplexFloat16, multiply_float16(a, b))
 KERNEL(complex_product_float, _Complex float, a * b)
 KERNEL(complex_product_double, _Complex double, a * b)
 KERNEL(complex_product_long_double, _Complex long double, a * b)
 KERNEL(complex_product_float128, ComplexFloat128, multiply_float128(a, b))
-LOCATION_KERNELS(Int16Int32, i16_i32, int16_t, int32_t)
-LOCATION_KERNELS(Int32Int32, i32_i32, int32_t, int32_t)
-LOCATION_KERNELS(Int64Int32, i64_i32, int64_t, int32_t)
-LOCATION_KERNELS(FloatInt32, float_i32, float, int32_t)
-LOCATION_KERNELS(DoubleInt32, double_i32, double, int32_t)
-LOCATION_KERNELS(LongDoubleInt32, long_double_i32, long double, int32_t)
-LOCATION_KERNELS(Int32Int64, i32_i64, int32_t, int64_t)
-LOCATION_KERNELS(Int64Int64, i64_i64, int64_t, int64_t)
-LOCATION_KERNELS(FloatInt64, float_i64, float, int64_t)
-LOCATION_KERNELS(DoubleInt64, double_i64, double, int64_t)
-LOCATION_KERNELS(FloatFloat, float_float, float, float)
-LOCATION_KERNELS(DoubleDouble, double_double, double, double)
+LOCATION_KERNELS(KERNEL, Int16Int32, i16_i32, int16_t, int32_t)
+LOCATION_KERNELS(VECTORISED, Int32Int32, i32_i32, int32_t, int32_t)
+LOCATION_KERNELS(KERNEL, Int64Int32, i64_i32, int64_t, int32_t)
+LOCATION_KERNELS(VECTORISED, FloatInt32, float_i32, float, int32_t)
+LOCATION_KERNELS(KERNEL, DoubleInt32, double_i32, double, int32_t)
+LOCATION_KERNELS(KERNEL, LongDoubleInt32, long_double_i32, long double, int32_t)
+LOCATION_KERNELS(KERNEL, Int32Int64, i32_i64, int32_t, int64_t)
+LOCATION_KERNELS(VECTORISED, Int64Int64, i64_i64, int64_t, int64_t)
+LOCATION_KERNELS(KERNEL, FloatInt64, float_i64, float, int64_t)
+LOCATION_KERNELS(VECTORISED, DoubleInt64, double_i64, double, int64_t)
+LOCATION_KERNELS(VECTORISED, FloatFloat, float_float, float, float)
+LOCATION_KERNELS(VECTORISED, DoubleDouble, double_double, double, double)
 
 #define PLAIN(name) {name}
+
+#if defined(__x86_64__)
+COMPLEX_PRODUCT_AVX2(complex_product_float, __m256, ps, 0xa0, 0xf5, 0xb1)
+COMPLEX_PRODUCT_AVX2(complex_product_double, __m256d, pd, 0x0, 0xf, 0x5)
+ODD_LOCATION_AVX2(min_i64_i32, __m256i, <)
+ODD_LOCATION_AVX2(max_i64_i32, __m256i, >)
+ODD_LOCATION_AVX2(min_double_i32, __m256d, <)
+ODD_LOCATION_AVX2(max_double_i32, __m256d, >)
+#define UP_TO_AVX2(name) {name, name##_avx2, name##_avx2}
+#else
+#define UP_TO_AVX2 PLAIN
+#endif
 
 #define ARITHMETIC_ROW(SETS, sum, order) \
     [OPERATOR_SUM] = SETS(sum_##sum), [OPERATOR_PRODUCT] = SETS(product_##sum), \
@@ -149,10 +163,10 @@ LOCATION_KERNELS(DoubleDouble, double_double, double, double)
     [OPERATOR_BIT_AND] = EACH_SET(bit_and), [OPERATOR_BIT_OR] = EACH_SET(bit_or), \
     [OPERATOR_BIT_XOR] = EACH_SET(bit_xor)}
 #define REAL_ROW(SETS, name) {ARITHMETIC_ROW(SETS, name, name)}
-#define COMPLEX_ROW(SETS, name) \
-    {[OPERATOR_SUM] = SETS(sum_##name), [OPERATOR_PRODUCT] = {complex_product_##name}}
-#define PAIR_ROW(name) \
-    {[OPERATOR_MIN_LOCATION] = {min_##name}, [OPERATOR_MAX_LOCATION] = {max_##name}}
+#define COMPLEX_ROW(SUM_SETS, SETS, name) \
+    {[OPERATOR_SUM] = SUM_SETS(sum_##name), [OPERATOR_PRODUCT] = SETS(complex_product_##name)}
+#define PAIR_ROW(SETS, name) \
+    {[OPERATOR_MIN_LOCATION] = SETS(min_##name), [OPERATOR_MAX_LOCATION] = SETS(max_##name)}
 /* clang-format on */
 
 static Kernel *const kernels[ELEMENT_COUNT][OPERATOR_REPLACE][SET_COUNT] = {
@@ -171,23 +185,23 @@ static Kernel *const kernels[ELEMENT_COUNT][OPERATOR_REPLACE][SET_COUNT] = {
     [ELEMENT_DOUBLE] = REAL_ROW(EACH_SET, double),
     [ELEMENT_LONG_DOUBLE] = REAL_ROW(PLAIN, long_double),
     [ELEMENT_FLOAT128] = REAL_ROW(PLAIN, float128),
-    [ELEMENT_COMPLEX_FLOAT16] = COMPLEX_ROW(PLAIN, float16),
-    [ELEMENT_COMPLEX_FLOAT] = COMPLEX_ROW(EACH_SET, float),
-    [ELEMENT_COMPLEX_DOUBLE] = COMPLEX_ROW(EACH_SET, double),
-    [ELEMENT_COMPLEX_LONG_DOUBLE] = COMPLEX_ROW(PLAIN, long_double),
-    [ELEMENT_COMPLEX_FLOAT128] = COMPLEX_ROW(PLAIN, float128),
-    [ELEMENT_INT16_INT32] = PAIR_ROW(i16_i32),
-    [ELEMENT_INT32_INT32] = PAIR_ROW(i32_i32),
-    [ELEMENT_INT64_INT32] = PAIR_ROW(i64_i32),
-    [ELEMENT_FLOAT_INT32] = PAIR_ROW(float_i32),
-    [ELEMENT_DOUBLE_INT32] = PAIR_ROW(double_i32),
-    [ELEMENT_LONG_DOUBLE_INT32] = PAIR_ROW(long_double_i32),
-    [ELEMENT_INT32_INT64] = PAIR_ROW(i32_i64),
-    [ELEMENT_INT64_INT64] = PAIR_ROW(i64_i64),
-    [ELEMENT_FLOAT_INT64] = PAIR_ROW(float_i64),
-    [ELEMENT_DOUBLE_INT64] = PAIR_ROW(double_i64),
-    [ELEMENT_FLOAT_FLOAT] = PAIR_ROW(float_float),
-    [ELEMENT_DOUBLE_DOUBLE] = PAIR_ROW(double_double),
+    [ELEMENT_COMPLEX_FLOAT16] = COMPLEX_ROW(PLAIN, PLAIN, float16),
+    [ELEMENT_COMPLEX_FLOAT] = COMPLEX_ROW(EACH_SET, UP_TO_AVX2, float),
+    [ELEMENT_COMPLEX_DOUBLE] = COMPLEX_ROW(EACH_SET, UP_TO_AVX2, double),
+    [ELEMENT_COMPLEX_LONG_DOUBLE] = COMPLEX_ROW(PLAIN, PLAIN, long_double),
+    [ELEMENT_COMPLEX_FLOAT128] = COMPLEX_ROW(PLAIN, PLAIN, float128),
+    [ELEMENT_INT16_INT32] = PAIR_ROW(PLAIN, i16_i32),
+    [ELEMENT_INT32_INT32] = PAIR_ROW(EACH_SET, i32_i32),
+    [ELEMENT_INT64_INT32] = PAIR_ROW(UP_TO_AVX2, i64_i32),
+    [ELEMENT_FLOAT_INT32] = PAIR_ROW(EACH_SET, float_i32),
+    [ELEMENT_DOUBLE_INT32] = PAIR_ROW(UP_TO_AVX2, double_i32),
+    [ELEMENT_LONG_DOUBLE_INT32] = PAIR_ROW(PLAIN, long_double_i32),
+    [ELEMENT_INT32_INT64] = PAIR_ROW(PLAIN, i32_i64),
+    [ELEMENT_INT64_INT64] = PAIR_ROW(EACH_SET, i64_i64),
+    [ELEMENT_FLOAT_INT64] = PAIR_ROW(PLAIN, float_i64),
+    [ELEMENT_DOUBLE_INT64] = PAIR_ROW(EACH_SET, double_i64),
+    [ELEMENT_FLOAT_FLOAT] = PAIR_ROW(EACH_SET, float_float),
+    [ELEMENT_DOUBLE_DOUBLE] = PAIR_ROW(EACH_SET, double_double),
 };
 
 const uint8_t element_sizes[ELEMENT_COUNT] = {

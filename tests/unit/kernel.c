@@ -207,6 +207,15 @@ static void variants_give_the_same_bits(void **state)
             }
 }
 
+/* The textbook formula would give NaNs. */
+static void complex_products_keep_infinities(void **state)
+{
+    (void)state;
+    double a[8] = {1, 2, INFINITY, INFINITY, 1, 2, 1, 2}, b[8] = {3, 4, 1, 0, 3, 4, 3, 4};
+    kernel_find(OPERATOR_PRODUCT, ELEMENT_COMPLEX_DOUBLE)(a, a, b, sizeof a);
+    assert_true(a[0] == -5 && a[1] == 10 && isinf(a[2]) && isinf(a[3]) && a[7] == 10);
+}
+
 static void small_floats_round_to_nearest_even(void **state)
 {
     (void)state;
@@ -231,6 +240,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_match_scalar_arithmetic),
         cmocka_unit_test(variants_give_the_same_bits),
+        cmocka_unit_test(complex_products_keep_infinities),
         cmocka_unit_test(small_floats_round_to_nearest_even),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
