@@ -1,4 +1,4 @@
-# mpiexec, the loader's auditor that it gives to ranks, and the compiler wrappers.
+# mpiexec and dunlin-run, the loader's auditor that they give to ranks, and the compiler wrappers.
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS tools/mpiexec/*.c)
@@ -6,6 +6,10 @@ add_executable(mpiexec ${sources})
 target_include_directories(mpiexec SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
 target_link_libraries(mpiexec PRIVATE lower_folders)
 dunlin_add_aliases(bin mpiexec mpirun)
+
+list(FILTER sources INCLUDE REGEX "/(environment|program|redirection|text)\\.c$")
+add_executable(dunlin-run tools/dunlin_run.c ${sources})
+target_link_libraries(dunlin-run PRIVATE lower_folders)
 
 # It links to nothing, so it takes no flag that would have the compiler call a library.
 add_library(dunlin_redirect MODULE tools/redirect.c)
@@ -33,4 +37,4 @@ if(DUNLIN_FC)
   dunlin_add_wrapper(mpifort FC ${compiler} include "-lmpifort -lmpi" mpif90 mpif77)
 endif()
 
-add_custom_target(tools DEPENDS mpiexec dunlin_redirect dunlin_refuse)
+add_custom_target(tools DEPENDS mpiexec dunlin-run dunlin_redirect dunlin_refuse)

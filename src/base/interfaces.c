@@ -27,7 +27,8 @@ typedef struct {
     int speed;
 } Interface;
 
-enum { V4_OFFSET = 12 };
+/* HAS_CARRIER is the kernel's IFF_LOWER_UP, which IFF_RUNNING follows up to a second late. */
+enum { V4_OFFSET = 12, HAS_CARRIER = 1 << 16 };
 
 static const unsigned char v4_prefix[V4_OFFSET] = {[10] = 0xff, [11] = 0xff};
 
@@ -108,7 +109,7 @@ static const struct ifaddrs *all_addresses(void)
 static bool is_usable(const struct ifaddrs *entry, int family)
 {
     return entry->ifa_addr && entry->ifa_addr->sa_family == family &&
-           entry->ifa_flags & IFF_RUNNING &&
+           entry->ifa_flags & (IFF_RUNNING | HAS_CARRIER) &&
            (family == AF_INET ||
             !IN6_IS_ADDR_LINKLOCAL(&((const struct sockaddr_in6 *)entry->ifa_addr)->sin6_addr));
 }

@@ -1,5 +1,6 @@
 /* A rank's side of PMI-1, which mpiexec, Hydra and Slurm all serve on the socket PMI_FD. Every
  * request waits for its answer. With no launcher, the job is this process and the table is its own.
+ * A launcher that offers no PMI_FD may offer PMIx instead (pmix.h).
  *
  * Dunlin's mpiexec goes beyond PMI-1 (see tools/mpiexec/server.c): its first answer tells all that
  * others must be asked for, and a rank may use it again after `finalize`.
@@ -22,6 +23,7 @@
 #include "job/lifeline.h"
 #include "job/local_socket.h"
 #include "job/mapping.h"
+#include "job/pmix.h"
 #include "job/table.h"
 
 enum { LONGEST_MESSAGE = 1024 };
@@ -128,8 +130,12 @@ static void finalize(Wire *wire)
 /* Other launchers hang up at `finalize`, yet a new session may follow the last one's end. */
 __attribute__((destructor)) static void finalize_at_exit(void)
 {
-    if (launcher_kind == LAUNCHER_OTHER && has_left && getpid() == joined_process)
+    if (!has_left || getpid() != joined_process)
+        return;
+    if (launcher_kind == LAUNCHER_OTHER)
         finalize(&launcher_wire);
+    else if (launcher_kind == LAUNCHER_PMIX)
+        pmix_finalize();
 }
 
 static void learn_from_other_launcher(void)
@@ -142,7 +148,14 @@ static void learn_from_other_launcher(void)
     if (job.program < 0)
         job.program = 0;
     read_mapping(get("PMI_process_mapping"));
-    job.crowded = job.local_size > cores_usable(job.launcher);
+}
+
+static void learn_from_pmix(void)
+{
+    char *hosts = pmix_join(&job);
+    launcher_kind = LAUNCHER_PMIX;
+    read_mapping(hosts);
+    free(hosts);
 }
 
 static bool has_type(int descriptor, mode_t type)
@@ -157,12 +170,12 @@ static void refuse_unreachable_job(void)
     static const char *const sizes[] = {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         if (environment_number(sizes[i], 1) > 1)
-            fatal("%s=%s shows a job of several tasks, but its launcher offers no PMI_FD; use "
-                  "Dunlin's mpiexec or srun --mpi=pmi2, or unset %s to run alone",
+            fatal("%s=%s shows a job of several tasks, but its launcher offers no PMI; use "
+                  "Dunlin's mpiexec, srun --mpi=pmix or --mpi=pmi2, or unset %s to run alone",
                   sizes[i], getenv(sizes[i]), sizes[i]);
 }
 
-/* Returns the launcher's first answer, or NULL if this process is a job of its own. */
+/* Returns the launcher's first answer, or NULL if there is none that speaks PMI-1. */
 static const char *greet_launcher(void)
 {
     const char *door = getenv("DUNLIN_LAUNCHER");
@@ -180,7 +193,10 @@ static const char *greet_launcher(void)
             return NULL;
         }
     } else {
-        refuse_unreachable_job();
+        if (pmix_is_offered())
+            learn_from_pmix();
+        else
+            refuse_unreachable_job();
         return NULL;
     }
     char process[32] = "";
@@ -201,9 +217,6 @@ static void join_launcher(const char *answer)
         learn_from_mpiexec(answer);
     else
         learn_from_other_launcher();
-    /* Lines then show as they are printed, and are not lost when another rank ends the job. */
-    if (has_type(STDOUT_FILENO, S_IFIFO))
-        setvbuf(stdout, NULL, _IOLBF, 0);
 }
 
 static void abort_job(int status, const char *line)
@@ -217,6 +230,8 @@ static void abort_job(int status, const char *line)
         dprintf(STDERR_FILENO, "%s\n", line);
     if (launcher_kind == LAUNCHER_OTHER)
         wire_send(&launcher_wire, "cmd=abort exitcode=%d", status);
+    else if (launcher_kind == LAUNCHER_PMIX)
+        pmix_abort(status);
 }
 
 const Job *job_join(void)
@@ -227,12 +242,17 @@ const Job *job_join(void)
     const char *answer = greet_launcher();
     if (answer)
         join_launcher(answer);
-    else
+    else if (launcher_kind == LAUNCHER_NONE)
         job = (Job){.size = 1,
                     .local_size = 1,
                     .hosts = 1,
                     .id = random_bits(),
                     .universe = cores_usable(0)};
+    if (launcher_kind == LAUNCHER_OTHER || launcher_kind == LAUNCHER_PMIX)
+        job.crowded = job.local_size > cores_usable(job.launcher);
+    /* Lines then show as they are printed, and are not lost when another rank ends the job. */
+    if (launcher_kind != LAUNCHER_NONE && has_type(STDOUT_FILENO, S_IFIFO))
+        setvbuf(stdout, NULL, _IOLBF, 0);
     fatal_configure(job.rank, abort_job);
     return &job;
 }
@@ -256,6 +276,8 @@ void job_publish(const char *key, const void *value, size_t length)
     has_left = false;
     if (launcher_kind == LAUNCHER_NONE) {
         table_put(&own_table, full_key, text);
+    } else if (launcher_kind == LAUNCHER_PMIX) {
+        pmix_put(full_key, text);
     } else {
         wire_send(&launcher_wire, "cmd=put kvsname=%s key=%s value=%s", table_name, full_key, text);
         await("put_result");
@@ -265,21 +287,27 @@ void job_publish(const char *key, const void *value, size_t length)
 
 void job_fence(void)
 {
-    if (launcher_kind == LAUNCHER_NONE)
-        return;
-    wire_send(&launcher_wire, "cmd=barrier_in");
-    await("barrier_out");
+    if (launcher_kind == LAUNCHER_PMIX) {
+        pmix_fence();
+    } else if (launcher_kind != LAUNCHER_NONE) {
+        wire_send(&launcher_wire, "cmd=barrier_in");
+        await("barrier_out");
+    }
 }
 
 void job_lookup(int rank, const char *key, void *value, size_t length)
 {
-    char full_key[WIRE_KEY_MAX];
+    char full_key[WIRE_KEY_MAX], *fetched = NULL;
     make_key(full_key, rank, key, length);
-    const char *text =
-        launcher_kind == LAUNCHER_NONE ? table_get(&own_table, full_key) : get(full_key);
+    const char *text;
+    if (launcher_kind == LAUNCHER_PMIX)
+        text = fetched = pmix_get(rank, full_key);
+    else
+        text = launcher_kind == LAUNCHER_NONE ? table_get(&own_table, full_key) : get(full_key);
     if (!text || !wire_decode(text, value, length))
         fatal("rank %d has not published %zu bytes as %s; do all ranks use the same Dunlin?", rank,
               length, key);
+    free(fetched);
 }
 
 void job_leave(void)

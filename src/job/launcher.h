@@ -3,7 +3,7 @@
 
 #include "job/wire.h"
 
-typedef enum { LAUNCHER_NONE, LAUNCHER_MPIEXEC, LAUNCHER_OTHER } LauncherKind;
+typedef enum { LAUNCHER_NONE, LAUNCHER_MPIEXEC, LAUNCHER_OTHER, LAUNCHER_PMIX } LauncherKind;
 
 extern LauncherKind launcher_kind;
 extern Wire launcher_wire;

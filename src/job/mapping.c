@@ -44,6 +44,23 @@ int mapping_host_of(const Mapping *mapping, int rank)
     return block->first_host + (int)(position / block->ranks_each);
 }
 
+int *mapping_renumber(int *hosts, int size, int limit, int *count)
+{
+    int *positions = allocate_zeroed((size_t)limit, sizeof(int)); /* counted from 1 */
+    int *old = allocate_zeroed((size_t)limit, sizeof(int));
+    *count = 0;
+    for (int rank = 0; rank < size; rank++) {
+        int *position = &positions[hosts[rank]];
+        if (!*position) {
+            old[*count] = hosts[rank];
+            *position = ++*count;
+        }
+        hosts[rank] = *position - 1;
+    }
+    free(positions);
+    return old;
+}
+
 /* The shortest period is what remains beyond the longest start that is also an end. */
 static int find_period(const int *hosts, int size)
 {

@@ -19,5 +19,9 @@ typedef struct {
 bool mapping_parse(const char *text, Mapping *mapping);
 int mapping_host_of(const Mapping *mapping, int rank);
 
+/* Numbers the hosts of `size` ranks anew, in the order of their first ranks. The old numbers are
+ * below `limit`. Returns them by the new ones, to free. */
+int *mapping_renumber(int *hosts, int size, int limit, int *count);
+
 /* Writes the hosts of `size` ranks in this notation. The caller frees the text. */
 char *mapping_format(const int *hosts, int size);

@@ -22,6 +22,9 @@ for name in libmpi.so.12 libmpich.so.12 libmpi.so.0 libmpi{,ch}cxx.so.12 libmpi.
 done
 gives 'Dunlin' mpiexec sh -c 'cd / && "$0"' "$scratch/program"
 gives 'Anothe' mpiexec --no-redirect ./program
+gives 'Dunlin' dunlin-run ./program
+gives '-n a b' dunlin-run -- sh -c 'echo "$0 $1"' -n 'a b'
+fails 127 'dunlin-run: cannot run missing' dunlin-run missing
 gives 0 mpiexec awk '/libmpi/ { loaded++ } END { print loaded + 0 }' /proc/self/maps
 
 # Code that uses the removed C++ bindings keeps their library, which then calls Dunlin.

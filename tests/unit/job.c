@@ -151,9 +151,37 @@ static void a_plain_pmi_launcher_will_do(void **state)
                                      "cmd=get kvsname=12.0 key=3-name\n"));
 }
 
+static void any_placement_reads_as_it_was_written(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1, round = 0; round < 2000; round++) {
+        int hosts[40], size = 1 + (int)random_below(&seed, COUNT_OF(hosts)), count;
+        int period = 1 + (int)random_below(&seed, size), before[COUNT_OF(hosts)];
+        for (int rank = 0; rank < size; rank++)
+            hosts[rank] = rank < period ? 3 * (int)random_below(&seed, 4) : hosts[rank - period];
+        memcpy(before, hosts, sizeof hosts);
+        int *old = mapping_renumber(hosts, size, 10, &count);
+        char *text = mapping_format(hosts, size);
+        Mapping mapping;
+        assert_true(mapping_parse(text, &mapping));
+        assert_in_range(mapping.period, 1, period);
+        for (int rank = 0; rank < size; rank++) {
+            assert_in_range(mapping_host_of(&mapping, rank), 0, count - 1);
+            assert_int_equal(old[mapping_host_of(&mapping, rank)], before[rank]);
+        }
+        free(mapping.blocks);
+        free(text);
+        free(old);
+    }
+    char *text = mapping_format((int[]){0, 0, 1, 1, 2, 2, 3, 0, 0}, 9);
+    assert_string_equal(text, "(vector,(0,3,2),(3,1,1))");
+    free(text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_placement_reads_as_it_was_written),
         cmocka_unit_test(fields_are_found_by_their_whole_key),
         cmocka_unit_test(bytes_survive_however_lines_are_cut),
         cmocka_unit_test(mappings_repeat_and_bad_ones_are_refused),

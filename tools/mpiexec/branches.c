@@ -24,10 +24,14 @@
 #include "supervisor.h"
 #include "text.h"
 
+/* Long enough to type a password. */
+enum { STARTING_SECONDS = 120 };
+
 typedef struct {
     List link;
     int first, end; /* the agent's number, and the one after the last below it */
     char *name;
+    int seconds_awaited;
     pid_t starter;                    /* 0 once it has ended */
     uint64_t attempts[ADDRESSES_MAX]; /* the last that was admitted at each address */
     Channel channel;
@@ -60,20 +64,20 @@ static void give_up(Branch *branch, const char *why)
     cut(branch);
 }
 
+static void stop_starter(const Branch *branch)
+{
+    if (branch->starter && !starter_is_shared())
+        kill(branch->starter, SIGTERM);
+}
+
 static void lose(Channel *channel, bool is_by_silence)
 {
     Branch *branch = CONTAINER_OF(channel, Branch, channel);
-    Problem problem;
-    if (is_by_silence)
-        refuse(&problem, EXIT_FAILURE, "mpiexec: lost the host %s: it has been silent for %d s",
-               branch->name, CHANNEL_LOST_SECONDS);
-    else
-        refuse(&problem, EXIT_FAILURE, "mpiexec: lost the host %s: the mpiexec there has gone",
-               branch->name);
+    char silence[64];
+    snprintf(silence, sizeof silence, "it has been silent for %d s", CHANNEL_LOST_SECONDS);
     cut(branch);
-    if (branch->starter && !starter_is_shared())
-        kill(branch->starter, SIGTERM);
-    supervisor_fail_with_line(problem.status, problem.text);
+    stop_starter(branch);
+    supervisor_lose_host(branch->name, is_by_silence ? silence : "the mpiexec there has gone");
 }
 
 static void receive(Channel *channel, const Message *message)
@@ -257,8 +261,14 @@ void branches_bury(pid_t process, int status)
 
 void branches_tick(void)
 {
-    LIST_FOR_EACH (node, &branches)
-        channel_tick(&BRANCH_OF(node)->channel);
+    LIST_FOR_EACH (node, &branches) {
+        Branch *branch = BRANCH_OF(node);
+        channel_tick(&branch->channel);
+        if (is_awaited(branch) && ++branch->seconds_awaited == STARTING_SECONDS) {
+            give_up(branch, "has started nothing there in two minutes");
+            stop_starter(branch);
+        }
+    }
 }
 
 void branches_prune(void)

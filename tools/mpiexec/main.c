@@ -57,6 +57,7 @@ static void become_head(const Options *options)
                           .labels_lines = options->label_output,
                           .merges_streams = output_and_error_are_one_file()};
     umask(terms->file_mask);
+    getrlimit(RLIMIT_STACK, &terms->stack);
     if (terms->launching.method == METHOD_UNSET)
         terms->launching.method = hosts_in_slurm() ? METHOD_SLURM : METHOD_SSH;
     const char *ports =

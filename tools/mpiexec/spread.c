@@ -118,22 +118,6 @@ static void fill_slots(Cursor *cursor, int *hosts, int ranks, int spawner)
     }
 }
 
-static void describe(Spread *spread, int *hosts)
-{
-    int *positions = allocate_zeroed((size_t)agents.count + 1, sizeof(int)); /* counted from 1 */
-    spread->hosts = allocate_zeroed((size_t)agents.count + 1, sizeof(int));
-    for (int rank = 0; rank < spread->size; rank++) {
-        int *position = &positions[hosts[rank]];
-        if (!*position) {
-            spread->hosts[spread->host_count++] = hosts[rank];
-            *position = spread->host_count;
-        }
-        hosts[rank] = *position - 1;
-    }
-    spread->mapping = mapping_format(hosts, spread->size);
-    free(positions);
-}
-
 static bool has_other_hosts(const HostList *list)
 {
     for (int i = 0; i < list->count; i++)
@@ -164,7 +148,8 @@ bool spread_make(Spread *spread, Options *options, int spawner, Problem *problem
         job_cursor = (Cursor){&job_list, cursor->entry, cursor->taken};
     }
     spread->slots = has_other_hosts(&job_list) ? count_slots(&job_list) : 0;
-    describe(spread, hosts);
+    spread->hosts = mapping_renumber(hosts, spread->size, agents.count + 1, &spread->host_count);
+    spread->mapping = mapping_format(hosts, spread->size);
     free(hosts);
     if (agents.count > known)
         branches_grow(known + 1, agents.entries + known, agents.count - known);

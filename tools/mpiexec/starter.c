@@ -94,28 +94,20 @@ static pid_t run_remote_shell(const char *mpiexec, const char *host, const Invit
 static pid_t run_step(const char *mpiexec, const char *hosts, int count,
                       const Invitation *invitation)
 {
+    static const char *const of_tasks[] = {
+        "SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_GPUS_PER_TASK",
+        "SLURM_GPU_BIND",      "SLURM_MEM_BIND",     "SLURM_EXACT",         "SLURM_HOSTFILE"};
+    for (size_t i = 0; i < COUNT_OF(of_tasks); i++)
+        unsetenv(of_tasks[i]);
     char number[16];
     snprintf(number, sizeof number, "%d", count);
-    const char *words[] = {starter_name(),
-                           "--nodelist",
-                           hosts,
-                           "--nodes",
-                           number,
-                           "--ntasks",
-                           number,
-                           "--ntasks-per-node=1",
-                           "--distribution=block",
-                           "--overlap",
-                           "--whole",
-                           "--cpu-bind=none",
-                           "--mpi=none",
-                           "--input=all",
-                           "--kill-on-bad-exit=1",
-                           "--export=ALL",
-                           "--chdir=/",
-                           mpiexec,
-                           "--agent=",
-                           NULL};
+    // clang-format off
+    const char *words[] = {
+        starter_name(), "--nodelist", hosts, "--nodes", number, "--ntasks", number,
+        "--ntasks-per-node=1", "--distribution=block", "--overlap", "--whole", "--cpu-bind=none",
+        "--mpi=none", "--input=all", "--kill-on-bad-exit=1", "--export=ALL", "--chdir=/",
+        mpiexec, "--agent=", NULL};
+    // clang-format on
     return run(words, invitation, false);
 }
 

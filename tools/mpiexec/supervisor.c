@@ -23,6 +23,7 @@
 #include "head.h"
 #include "output.h"
 #include "server.h"
+#include "text.h"
 #include "tree.h"
 #include "uplink.h"
 
@@ -82,6 +83,16 @@ void supervisor_fail_with_line(int status, const char *line)
         return;
     set_failure(status, line);
     halt();
+}
+
+/* After a request to stop, an agent whose output is not taken leaves without a word. */
+void supervisor_lose_host(const char *host, const char *how)
+{
+    char *line = text_format("mpiexec: lost the host %s: %s", host, how);
+    if (is_dismissed && stop_signal)
+        supervisor_fail_with_line(STATUS_SIGNAL + stop_signal, "");
+    supervisor_fail_with_line(EXIT_FAILURE, line);
+    free(line);
 }
 
 /* A host reports again only to correct itself. */

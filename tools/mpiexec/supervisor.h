@@ -22,6 +22,9 @@ void supervisor_fail_with_line(int status, const char *line);
  * status gives the cause. */
 void supervisor_suspect(const Rank *rank);
 
+/* `how` says what became of it. */
+void supervisor_lose_host(const char *host, const char *how);
+
 bool supervisor_has_failed(void);
 
 /* See messages.c. */

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "base/interfaces.h"
 #include "base/siphash.h"
 #include "channel.h"
@@ -21,6 +23,7 @@ typedef struct {
     Launching launching;
     char ports[64]; /* DUNLIN_PORTS */
     unsigned file_mask;
+    struct rlimit stack;
     bool labels_lines, merges_streams;
 } Invitation;
 

@@ -152,6 +152,15 @@ static bool read_invitation(void)
            strncmp(tree.terms.version, DUNLIN_VERSION, sizeof tree.terms.version) == 0;
 }
 
+static void follow_head(void)
+{
+    struct rlimit stack = {0};
+    getrlimit(RLIMIT_STACK, &stack);
+    stack.rlim_cur = smaller(tree.terms.stack.rlim_cur, stack.rlim_max);
+    setrlimit(RLIMIT_STACK, &stack);
+    umask(tree.terms.file_mask);
+}
+
 static bool divert_streams(void)
 {
     int ends[2];
@@ -177,7 +186,7 @@ bool uplink_open(const char *name, Problem *problem)
                       "%s got no valid invitation on standard input; all hosts need Dunlin %s, and "
                       "a login that reads no input",
                       hosts_own_name(), DUNLIN_VERSION);
-    umask(tree.terms.file_mask);
+    follow_head();
     channel_open(&channel);
     channel.on_message = receive;
     channel.on_loss = lose;

@@ -1,0 +1,177 @@
+/* The library is loaded only under a launcher that offers it. The few types used here are fixed by
+ * the PMIx standard's ABI, so every build has this, whatever headers its machine has.
+ */
+#include "job/pmix.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/fatal.h"
+#include "base/hash.h"
+#include "job/mapping.h"
+
+enum { TYPE_BOOL = 1, TYPE_TEXT = 3, TYPE_UINT32 = 14, SCOPE_GLOBAL = 3, MOST_NODES = 1 << 24 };
+
+static const uint32_t whole_job = UINT32_MAX - 1;
+
+typedef struct {
+    char job[256];
+    uint32_t rank;
+} Process;
+
+typedef struct {
+    uint16_t type;
+    union {
+        bool flag;
+        char *text;
+        uint32_t number;
+        uint64_t room[3];
+    };
+} Value;
+
+typedef struct {
+    char key[512];
+    uint32_t flags;
+    Value value;
+} Hint;
+
+/* Each returns 0 if all is well. */
+static struct {
+    int (*Init)(Process *self, Hint *hints, size_t count);
+    int (*Put)(uint8_t scope, const char *key, Value *value);
+    int (*Commit)(void);
+    int (*Fence)(const Process *members, size_t size, const Hint *hints, size_t count);
+    int (*Get)(const Process *owner, const char *key, const Hint *hints, size_t count,
+               Value **value);
+    int (*Abort)(int status, const char *message, Process *victims, size_t size);
+    int (*Finalize)(const Hint *hints, size_t count);
+    const char *(*Error_string)(int result);
+} calls;
+
+static Process self;
+
+#define LOAD(library, name) (calls.name = (__typeof__(calls.name))dlsym(library, "PMIx_" #name))
+
+static void load_library(void)
+{
+    void *library = dlopen("libpmix.so.2", RTLD_LAZY);
+    if (!library || !LOAD(library, Init) || !LOAD(library, Put) || !LOAD(library, Commit) ||
+        !LOAD(library, Fence) || !LOAD(library, Get) || !LOAD(library, Abort) ||
+        !LOAD(library, Finalize) || !LOAD(library, Error_string))
+        fatal("the launcher offers PMIx, but its library does not load: %s; add its folder to "
+              "LD_LIBRARY_PATH, or use srun --mpi=pmi2 or Dunlin's mpiexec",
+              dlerror());
+}
+
+static void require(int result, const char *call)
+{
+    if (result)
+        fatal("PMIx_%s failed with %s", call, calls.Error_string(result));
+}
+
+/* Returns a value of that type, or one that has no type. */
+static Value get(uint32_t rank, const char *key, uint16_t type)
+{
+    Process owner = self;
+    owner.rank = rank;
+    Value *found = NULL, value = {0};
+    if (calls.Get(&owner, key, NULL, 0, &found) == 0 && found->type == type)
+        value = *found;
+    free(found);
+    return value;
+}
+
+static int require_number(uint32_t rank, const char *key, uint32_t limit)
+{
+    Value value = get(rank, key, TYPE_UINT32);
+    if (!value.type || value.number >= limit)
+        fatal("the launcher gives no usable %s through PMIx", key);
+    return (int)value.number;
+}
+
+/* The launcher's numbers may have gaps. */
+static char *map_hosts(int size)
+{
+    int *hosts = allocate_zeroed((size_t)size, sizeof(int)), nodes = 0;
+    for (int rank = 0; rank < size; rank++) {
+        hosts[rank] = require_number((uint32_t)rank, "pmix.nodeid", MOST_NODES);
+        nodes = (int)larger(nodes, hosts[rank] + 1);
+    }
+    free(mapping_renumber(hosts, size, nodes, &nodes));
+    char *mapping = mapping_format(hosts, size);
+    free(hosts);
+    return mapping;
+}
+
+/* This process may be the child of a script, which is then Slurm's task. */
+static pid_t find_launcher(void)
+{
+    const char *task = getenv("SLURM_TASK_PID");
+    char path[64], line[256];
+    snprintf(path, sizeof path, "/proc/%.20s/status", task ? task : "self");
+    pid_t parent = getppid();
+    FILE *file = fopen(path, "re");
+    while (file && fgets(line, sizeof line, file) && sscanf(line, "PPid: %9d", &parent) != 1)
+        continue;
+    if (file)
+        fclose(file);
+    return parent;
+}
+
+bool pmix_is_offered(void)
+{
+    return getenv("PMIX_NAMESPACE") && getenv("PMIX_RANK");
+}
+
+char *pmix_join(Job *job)
+{
+    load_library();
+    /* The library's thread must not take the program's signals. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int result = calls.Init(&self, NULL, 0);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    require(result, "Init");
+    /* Otherwise a program that this one starts would join as the same rank. */
+    unsetenv("PMIX_RANK");
+    job->rank = (int)self.rank;
+    job->size = require_number(whole_job, "pmix.job.size", INT_MAX);
+    job->program = (int)get(self.rank, "pmix.appnum", TYPE_UINT32).number;
+    job->id = hash_text(0, self.job);
+    job->launcher = find_launcher();
+    return map_hosts(job->size);
+}
+
+void pmix_put(const char *key, const char *text)
+{
+    require(calls.Put(SCOPE_GLOBAL, key, &(Value){TYPE_TEXT, .text = (char *)text}), "Put");
+}
+
+/* With the values collected now, a lookup does not depend on another host's still being there. */
+void pmix_fence(void)
+{
+    require(calls.Commit(), "Commit");
+    require(calls.Fence(NULL, 0, &(Hint){"pmix.collect", 0, {TYPE_BOOL, .flag = true}}, 1),
+            "Fence");
+}
+
+char *pmix_get(int rank, const char *key)
+{
+    Value value = get((uint32_t)rank, key, TYPE_TEXT);
+    return value.type ? value.text : NULL;
+}
+
+void pmix_abort(int status)
+{
+    calls.Abort(status, "", NULL, 0);
+}
+
+void pmix_finalize(void)
+{
+    calls.Finalize(NULL, 0);
+}

@@ -1,0 +1,29 @@
+#!/bin/bash
+# mpiexec inside an allocation of Slurm, and srun in its place.
+# shellcheck disable=SC2016 # ranks expand their own variables
+# shellcheck source=tests/support/cluster.sh
+SLURM_CLUSTER_NODES=3 source "$(dirname "$0")/../support/cluster.sh" slurm_cluster "$1"
+
+# One allocation serves all, as each takes a while.
+[[ -v SLURM_JOB_ID ]] || {
+    salloc --quiet --nodes 3 --ntasks-per-node 2 "$sources/tests/cluster/slurm.sh" "$build"
+    exit
+}
+
+where='echo $PMI_RANK $(hostname) $SLURMD_NODENAME'
+gives '0 n1 n1|1 n1 n1|2 n2 n2|3 n2 n2|4 n3 n3|5 n3 n3' mpiexec sh -c "$where"
+gives '0 n1 n1|1 n2 n2|2 n3 n3' mpiexec -ppn 1 -fanout 1 sh -c "$where"
+gives '0 n1 n1|1 n2 n2' srun --nodes 1 --ntasks 1 mpiexec -n 2 -ppn 1 sh -c "$where"
+gives '0:line|1:' mpiexec -hosts n3,n1 sh -c 'echo "$PMI_RANK:$(cat)"' <<< line
+fails 3 'rank 2 on n2 exited with status 3' mpiexec sh -c '[ $PMI_RANK != 2 ] || exit 3; sleep 100'
+mpiexec -hosts n1,n9 true 2> errors && fail 'a host outside the allocation was used'
+grep -q 'cannot start on .*srun exited' errors || fail "$(< errors)"
+
+srun --mpi=none "$actor" introduce > output 2> errors && fail 'tasks ran as copies of rank 0'
+grep -q 'SLURM_STEP_NUM_TASKS=6 shows a job of several tasks' errors || fail "$(< errors)"
+
+for interface in pmi2 pmix; do
+    gives '0/2 in 0|1/2 in 0' srun --mpi="$interface" --nodes 1 --ntasks 2 "$actor" introduce
+    srun --mpi="$interface" --nodes 1 --ntasks 2 "$actor" 1:abort=3 wait 2> errors && fail 'an abort was lost'
+    grep -q 'rank 1 on n1: MPI_Abort' errors || fail "$(< errors)"
+done
