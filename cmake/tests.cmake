@@ -7,6 +7,7 @@
 #   cluster/X.sh           the same, on a rig; only `ctest -C cluster` runs it   target cluster_tests
 #   cluster/X.c            a program for those scripts              target cluster.X
 #   package/X.sh           a script too, but not under sanitizers
+#   fortran/X              a script, or a program that mpifort builds when it is run   target fortran
 #
 # Comment lines in a job's source say how it runs:
 #
@@ -91,6 +92,22 @@ foreach(source ${sources})
     dunlin_add_job(${name}.standard ${source} mpi_abi)
   endif()
 endforeach()
+
+if(DUNLIN_FC)
+  add_dependencies(tests fortran)
+  if(DUNLIN_SANITIZE)
+    list(APPEND compilers "DUNLIN_FC=${DUNLIN_FC} -fsanitize=${DUNLIN_SANITIZE}")
+  endif()
+  file(GLOB sources CONFIGURE_DEPENDS tests/fortran/*)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    set(command ${PROJECT_SOURCE_DIR}/tests/support/fortran.sh ${PROJECT_BINARY_DIR} ${source})
+    if(source MATCHES "\\.sh$")
+      set(command ${source} ${PROJECT_BINARY_DIR})
+    endif()
+    dunlin_add_run(fortran.${name} tools.actor env ${compilers} ${command})
+  endforeach()
+endif()
 
 add_custom_target(cluster_tests DEPENDS tools.actor)
 file(GLOB sources CONFIGURE_DEPENDS tests/cluster/*.c tests/cluster/*.sh)

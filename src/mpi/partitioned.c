@@ -27,7 +27,7 @@ typedef struct Transfer Transfer;
 typedef struct {
     Operation operation;
     Transfer *transfer;
-    Layout *slice; /* of the receiver's layout, if pieces would end inside its elements */
+    Layout *slice; /* of the data's layout, if pieces would end inside its elements */
     int unready;   /* the sender's: partitions that it still waits for */
     bool arrived;  /* the receiver's */
 } Piece;
@@ -103,11 +103,24 @@ static void on_piece_ended(Operation *operation)
         request_end(transfer->request);
 }
 
+static void slice_pieces(Transfer *transfer)
+{
+    for (int64_t i = 0; i < transfer->offer.piece_count; i++) {
+        uint64_t start = piece_start(transfer, i), end = piece_start(transfer, i + 1);
+        transfer->pieces[i].slice = layout_slice(transfer->data.layout, start, end - start);
+        if (!transfer->pieces[i].slice)
+            fatal("out of memory while dividing a datatype among partitions");
+    }
+}
+
 static void make_pieces(Transfer *transfer)
 {
     transfer->pieces = allocate_zeroed(transfer->offer.piece_count, sizeof(Piece));
     for (int64_t i = 0; i < transfer->offer.piece_count; i++)
         transfer->pieces[i].transfer = transfer;
+    const Layout *layout = transfer->data.layout;
+    if (layout && transfer->offer.piece_length % layout->size)
+        slice_pieces(transfer);
 }
 
 static int create_transfer(const RequestClass *class, const void *address, int partitions,
@@ -264,16 +277,6 @@ static void receive_pieces(Transfer *transfer)
     }
 }
 
-static void slice_pieces(Transfer *transfer)
-{
-    for (int64_t i = 0; i < transfer->offer.piece_count; i++) {
-        uint64_t start = piece_start(transfer, i), end = piece_start(transfer, i + 1);
-        transfer->pieces[i].slice = layout_slice(transfer->data.layout, start, end - start);
-        if (!transfer->pieces[i].slice)
-            fatal("out of memory while dividing a datatype among partitions");
-    }
-}
-
 static void on_offer_received(Operation *offering)
 {
     Transfer *transfer = CONTAINER_OF(offering, Transfer, offering);
@@ -282,9 +285,6 @@ static void on_offer_received(Operation *offering)
         return;
     }
     make_pieces(transfer);
-    const Layout *layout = transfer->data.layout;
-    if (layout && transfer->offer.piece_length % layout->size)
-        slice_pieces(transfer);
     if (transfer->started)
         receive_pieces(transfer);
 }
