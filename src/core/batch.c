@@ -87,6 +87,19 @@ static bool may_wait(const Remote *remote, uint64_t size)
             (tcp_unwritten(rail) > size || clock_now() - remote->last_write < BURST_GAP));
 }
 
+static void note_write(Remote *remote)
+{
+    remote->last_burst = remote->network->bursts;
+    remote->last_write = clock_now();
+}
+
+void core_defer(Endpoint *endpoint, int index)
+{
+    const Peer *peer = endpoint->peers[index];
+    if (peer && peer->remote)
+        note_write(peer->remote);
+}
+
 NOINLINE FLATTEN void remote_commit(Remote *remote, unsigned kind, PacketHeader header,
                                     uint32_t length)
 {
@@ -96,8 +109,7 @@ NOINLINE FLATTEN void remote_commit(Remote *remote, unsigned kind, PacketHeader 
     network->unpolled += size;
     if (!may_wait(remote, size)) {
         tcp_write(&remote->link);
-        remote->last_burst = network->bursts;
-        remote->last_write = clock_now();
+        note_write(remote);
     }
     note_output(network);
 }

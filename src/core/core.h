@@ -172,6 +172,9 @@ void core_poll(Endpoint *endpoint);
  * probes, but has no need to make progress. */
 void core_push(Endpoint *endpoint);
 
+/* Lets the next packet for a peer wait to share a write, even if it is the first of a burst. */
+void core_defer(Endpoint *endpoint, int peer);
+
 typedef struct {
     unsigned spins;
     uint32_t bell;

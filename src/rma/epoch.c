@@ -95,6 +95,7 @@ RmaResult window_post(Window *window, const int *ranks, int count)
     window->completions_due += count;
     for (int index = 0; index < count; index++)
         order_signal(window, ranks[index], ORDER_POST, 0, NULL);
+    core_push(window->plan.endpoint);
     return RMA_OK;
 }
 
@@ -129,6 +130,7 @@ RmaResult window_complete(Window *window)
         window->targets[rank]->open = false;
         order_signal(window, rank, ORDER_COMPLETE, 0, NULL);
     }
+    core_push(window->plan.endpoint);
     free(window->started_ranks);
     set_epoch(window, EPOCH_NONE);
     return result;

@@ -187,7 +187,9 @@ static Transfer *order_bulk(Window *window, Target *target, const Access *access
     Order order = {.ticket = put ? transfer_expect(transfer) : (uintptr_t)transfer,
                    .is_shaped = send_shape(window, target, access->place.layout),
                    .offset = access->place.length};
-    if (!put)
+    if (put)
+        core_defer(endpoint, target->peer);
+    else
         core_receive(endpoint, bulk, (Pattern){tag, EXACT_MASK, target->peer}, transfer->buffer,
                      CORE_UNATTENDED);
     send_bare(window, target->peer, kind, (uintptr_t)access->place.base, &order);
@@ -224,6 +226,9 @@ Transfer *order_access(Window *window, Target *target, const Access *access)
     for (uint64_t offset = 0, length; offset < access->place.length; offset += length) {
         await_room(window, target);
         uint64_t ticket = transfer ? transfer_expect(transfer) : 0;
+        /* An order that brings nothing back can share a write with the one that confirms it. */
+        if (!transfer)
+            core_defer(window->plan.endpoint, target->peer);
         length = next_length(access, offset, ORDER_DATA_MAX);
         order_stretch(window, target, access, offset, length, ticket, false);
     }

@@ -1,6 +1,7 @@
 /* Bad arguments, missing files, full disks and short writes: the right class, an honest count, and
  * no rank left waiting. */
 /* ranks: 1 3 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>

@@ -1,6 +1,7 @@
 /* Random views, hints and manners of access, checked against an array that stands for the file.
  * Every rank draws the same numbers, and so knows what all the others do. */
 /* ranks: 1 2 3 5 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include <stdbool.h>
 

@@ -1,6 +1,7 @@
 /* What ranks and threads share through a file: the shared position, atomic mode, and the progress
  * of nonblocking calls. */
 /* ranks: 1 2 4 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* threaded */
 #include <pthread.h>
 #include <sys/stat.h>

@@ -1,5 +1,6 @@
 /* Updates of the same memory stay atomic with each other, whichever path each takes. */
 /* ranks: 2 3 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include "support/window.h"
 

@@ -1,5 +1,6 @@
 /* What a dynamic window lets in follows what is attached, as that changes. */
 /* ranks: 2 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include <stdbool.h>
 

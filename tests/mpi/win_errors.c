@@ -1,5 +1,6 @@
 /* Misuse of a window is an error of the right class, changes no memory, and leaves it usable. */
 /* ranks: 1 2 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include "support/errors.h"
 #include "support/window.h"
@@ -151,6 +152,9 @@ static void test_making(void)
     MPI_Aint size = rank ? 8 : (MPI_Aint)1 << 46;
     REFUSED(MPI_Win_allocate(size, 1, MPI_INFO_NULL, world, &base, &win), MPI_ERR_NO_MEM);
     REFUSED(MPI_Win_allocate_shared(size, 1, MPI_INFO_NULL, world, &base, &win), MPI_ERR_NO_MEM);
+    if (!world_is_on_one_host())
+        REFUSED(MPI_Win_allocate_shared(4, 1, MPI_INFO_NULL, world, &base, &win),
+                MPI_ERR_RMA_SHARED);
     CHECK(win == MPI_WIN_NULL);
 
     MPI_Win_create_dynamic(MPI_INFO_NULL, world, &win);

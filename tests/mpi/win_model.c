@@ -4,6 +4,7 @@
  * Each origin has a lane of its own in each window, and all add into one common lane.
  */
 /* ranks: 1 2 3 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include <stdbool.h>
 

@@ -1,5 +1,6 @@
 /* Passive epochs finish while the target makes no call, and locks exclude and take turns. */
 /* ranks: 2 3 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include <sched.h>
 #include <time.h>

@@ -1,5 +1,6 @@
 /* Threads share one epoch, or lock different targets, and each one's flush covers its own work. */
 /* ranks: 2 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 /* threaded */
 #include <pthread.h>

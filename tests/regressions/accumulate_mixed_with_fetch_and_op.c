@@ -1,6 +1,7 @@
 /* Long MPI_Accumulate sums and single MPI_Fetch_and_op sums aimed at the same ints are atomic with
    respect to each other: no increment is lost, on allocated or created windows. */
 /* ranks: 2 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 #include <mpi.h>
 #include <stdio.h>
 
