@@ -63,9 +63,12 @@ typedef struct {
 
 extern HandleTable handle_tables[KIND_COUNT];
 
+/* No range holds a constant of either ABI. A file's handle is positive as an INTEGER, as in other
+ * MPIs: Fortran programs such as CP2K keep it where a negative unit number means none. */
 static inline uint32_t handle_base(Kind kind)
 {
-    return UINT32_C(3) << 30 | (uint32_t)kind << HANDLE_INDEX_BITS;
+    return kind == KIND_FILE ? UINT32_C(0x7c000000)
+                             : UINT32_C(3) << 30 | (uint32_t)kind << HANDLE_INDEX_BITS;
 }
 
 /* The low byte tells a kind's constants apart, but for MPICH's pair types, whose top byte differs.

@@ -25,6 +25,15 @@ static void test_handles(void)
     MPI_Comm_free(&comm);
 }
 
+static void test_file_handle_is_positive(void)
+{
+    MPI_File file;
+    CHECK(!MPI_File_open(MPI_COMM_SELF, "/proc/self/exe", MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
+    CHECK(MPI_File_toint(file) > 0);
+    CHECK_ROUND_TRIP(File, file);
+    MPI_File_close(&file);
+}
+
 static void test_sizes_too_large_for_int(void)
 {
     MPI_Datatype large;
@@ -91,6 +100,7 @@ int main(void)
     MPI_Init(NULL, NULL);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     test_handles();
+    test_file_handle_is_positive();
     test_sizes_too_large_for_int();
     test_queries();
     test_own_abi();
