@@ -26,15 +26,8 @@ foreach(page ${pages})
   dunlin_add_aliases(share/man/man1 ${page} ${names})
 endforeach()
 
-# Everyone may use what is installed, whatever the umask of the build.
-set(readable OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
-set(runnable ${readable} OWNER_EXECUTE GROUP_EXECUTE WORLD_EXECUTE)
-install(CODE "set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS ${runnable})")
-install(DIRECTORY ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib DESTINATION .
-        FILE_PERMISSIONS ${runnable} PATTERN *.pc PERMISSIONS ${readable})
-install(DIRECTORY ${PROJECT_BINARY_DIR}/include ${PROJECT_BINARY_DIR}/share DESTINATION .)
-install(DIRECTORY docs examples DESTINATION share/doc/dunlin)
-install(FILES LICENSE CHANGELOG.md DESTINATION share/doc/dunlin)
+configure_file(packaging/install.cmake install_files.cmake @ONLY)
+install(SCRIPT ${PROJECT_BINARY_DIR}/install_files.cmake)
 
 set(CPACK_GENERATOR TGZ)
 if(EXISTS /etc/debian_version)

@@ -4,7 +4,10 @@
 # shellcheck source=tests/support/check.sh
 source "$(dirname "$0")/../support/check.sh"
 
-cmake --install "$build" --prefix "$scratch/first" > /dev/null || fail 'cannot install'
+# Folders that the prefix has already keep their modes.
+mkdir first && mkdir -m 700 first/share && mkdir -m 2775 first/bin
+(umask 077 && cmake --install "$build" --prefix "$scratch/first" > /dev/null) || fail 'cannot install'
+same "$(stat -c %a first/{share,bin,lib,bin/mpiexec,include/mpi.h} | xargs)" '700 2775 755 755 644'
 prefix="$scratch/moved here"
 mv first "$prefix"
 PATH=$prefix/bin:$PATH
