@@ -29,6 +29,9 @@ while read -r target; do
 done < <(find root/usr -type l -printf '%l\n')
 [[ $(dpkg-deb --field made/dunlin_*.deb Depends) == *libc6* ]] || fail 'the package needs no libc'
 
+for flag in $(mpiexec --help | grep -oE -- ' --?[[:alpha:]][[:alpha:]-]*'); do
+    tr -d '\134' < "$sources/man/mpiexec.1" | grep -qE -- "fB${flag}fR|^\.BR? (.* )?$flag( |$)" || fail "the manual lacks $flag"
+done
 for command in root/opt/dunlin/bin/*; do
     mandoc -Tlint -Wwarning "root/opt/dunlin/share/man/man1/${command##*/}.1" || fail "no good page for $command"
 done

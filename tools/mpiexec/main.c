@@ -1,7 +1,8 @@
 /* mpiexec starts the ranks of a job and stays with them until all have ended. On other hosts it
  * runs as its own agent.
  *
- *   options, hosts, spread     what to run, and on which hosts
+ *   options, foreign           what to run
+ *   hosts, spread              on which hosts
  *   head                       what is known of a world as a whole
  *   tree, messages             how the launchers work together
  *   starter, branches, uplink  starting agents, and their two ends of a channel
@@ -67,6 +68,14 @@ static void become_head(const Options *options)
                    terms->merges_streams);
 }
 
+static void warn_of_ignored_flags(const Options *options)
+{
+    for (char **entry = options->ignored.entries; entry && *entry; entry++) {
+        int length = (int)strcspn(*entry, "=");
+        fprintf(stderr, "mpiexec: ignoring %.*s: %s\n", length, *entry, *entry + length + 1);
+    }
+}
+
 static int run(Options *options, const char *words)
 {
     if (options->wants_help || options->wants_version) {
@@ -77,6 +86,7 @@ static int run(Options *options, const char *words)
     supervisor_prepare();
     if (options->agent)
         return uplink_open(options->agent, &problem) ? supervisor_run(0) : report(&problem);
+    warn_of_ignored_flags(options);
     become_head(options);
     if (options->client)
         head_adopt(options->client);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/fatal.h"
+#include "foreign.h"
 #include "text.h"
 
 const char options_help[] =
@@ -40,7 +41,8 @@ const char options_help[] =
     "\n"
     "A PART is hwthread, core, l2cache, l3cache, numa, socket or node. By default each rank gets "
     "an\n"
-    "equal share of the cores, and ranks that outnumber the cores are not bound.\n";
+    "equal share of the cores, and ranks that outnumber the cores are not bound.\n"
+    "Most flags of Open MPI, MPICH and Intel MPI are taken too; see `man mpiexec`.\n";
 
 enum { DEFAULT_FANOUT = 64 };
 
@@ -276,7 +278,6 @@ static bool parse_mapping(Parser *parser, const char *value)
 
 static bool *find_switch(Options *options, const char *name, size_t length)
 {
-    static bool changes_nothing;
     const struct {
         const char *names;
         bool *value;
@@ -287,7 +288,6 @@ static bool *find_switch(Options *options, const char *name, size_t length)
         {"no-redirect", &options->keep_library},
         {"h help", &options->wants_help},
         {"v version", &options->wants_version},
-        {"oversubscribe allow-run-as-root genvall envall", &changes_nothing},
     };
     for (size_t i = 0; i < COUNT_OF(switches); i++)
         if (text_is_one_of(name, length, switches[i].names))
@@ -295,7 +295,7 @@ static bool *find_switch(Options *options, const char *name, size_t length)
     return NULL;
 }
 
-static bool parse_flag(Parser *parser)
+static bool parse_own_flag(Parser *parser, const char *name, size_t length)
 {
     static const struct {
         const char *names;
@@ -322,15 +322,7 @@ static bool parse_flag(Parser *parser)
         {"spawn-words", parse_words},
         {"spawn-for", parse_client},
     };
-    parser->flag = *parser->next++;
-    const char *name = parser->flag + (parser->flag[1] == '-' ? 2 : 1), *value;
-    /* Open MPI's -H is not -h, nor its -N -n. */
-    if (strcmp(name, "H") == 0)
-        name = "host";
-    if (strcmp(name, "N") == 0)
-        name = "ppn";
-    size_t length = strcspn(name, "=");
-    parser->attached = name[length] == '=' ? name + length + 1 : NULL;
+    const char *value;
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (text_is_one_of(name, length, flags[i].names))
             return take_value(parser, &value) && flags[i].parse(parser, value);
@@ -339,6 +331,46 @@ static bool parse_flag(Parser *parser)
         return refuse(parser->problem, STATUS_USAGE, "unknown flag %s; see mpiexec --help",
                       parser->flag);
     return *chosen = true;
+}
+
+static bool parse_foreign_flag(Parser *parser, const ForeignFlag *foreign)
+{
+    if (foreign->kind == FOREIGN_REFUSED)
+        return refuse(parser->problem, STATUS_USAGE, "%s is not offered: %s", parser->flag,
+                      foreign->text);
+    const char *value = NULL;
+    for (int i = 0; i < foreign->values; i++)
+        if (!take_value(parser, &value))
+            return false;
+    if (parser->attached)
+        return refuse(parser->problem, STATUS_USAGE, "%s takes no value", parser->flag);
+    if (foreign->kind == FOREIGN_IGNORED)
+        environment_set(&parser->options->ignored, "%.*s=%s", (int)strcspn(parser->flag, "="),
+                        parser->flag, foreign->text);
+    if (foreign->kind != FOREIGN_SYNONYM)
+        return true;
+    char *translation = foreign->value ? text_format(foreign->value, value) : NULL;
+    parser->attached = translation;
+    bool is_valid = parse_own_flag(parser, foreign->text, strlen(foreign->text));
+    free(translation);
+    return is_valid;
+}
+
+static bool parse_flag(Parser *parser)
+{
+    parser->flag = *parser->next++;
+    const char *name = parser->flag + (parser->flag[1] == '-' ? 2 : 1);
+    /* Open MPI's -H is not -h, nor its -N -n, nor its -v -V. */
+    if (strcmp(name, "v") == 0)
+        name = "verbose";
+    if (strcmp(name, "H") == 0)
+        name = "host";
+    if (strcmp(name, "N") == 0)
+        name = "ppn";
+    size_t length = strcspn(name, "=");
+    parser->attached = name[length] == '=' ? name + length + 1 : NULL;
+    const ForeignFlag *foreign = foreign_find(name, length);
+    return foreign ? parse_foreign_flag(parser, foreign) : parse_own_flag(parser, name, length);
 }
 
 static bool word_is(const char *word, const char *expected)
@@ -391,5 +423,6 @@ void options_clear(Options *options)
         hosts_clear(&options->programs[i].hosts);
     }
     environment_clear(&options->environment);
+    environment_clear(&options->ignored);
     free(options->programs);
 }

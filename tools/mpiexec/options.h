@@ -29,6 +29,7 @@ typedef struct {
     Program *programs;
     int program_count;
     Environment environment;
+    Environment ignored; /* FLAG=REASON, for each flag of another launcher that was passed over */
     Policy policy;
     Launching launching;
     int ranks_per_host;  /* or 0 for as many as its slots */
