@@ -177,11 +177,27 @@ RmaResult window_lock(Window *window, int rank, bool exclusive, bool unchecked)
     return RMA_OK;
 }
 
-static RmaResult await_unlocking(Window *window, const int *answers_due, RmaResult result)
+static void release_locks(Window *window, int first, int end, Hold hold, bool of_neighbours)
 {
-    order_await_answers(window, answers_due);
+    for (int rank = first; rank < end; rank++)
+        if ((window_desk(window, rank) != NULL) == of_neighbours)
+            lock_release(window, rank, hold == HOLD_EXCLUSIVE);
+}
+
+/* Ends the hold on a target, or on all if that is NULL. Another host's lock is released by an order
+ * that follows the others, and a neighbour's once they are confirmed. */
+static RmaResult let_go(Window *window, Target *target, int first, int end, Hold hold)
+{
+    if (hold != HOLD_UNCHECKED && !window_is_on_one_host(window))
+        release_locks(window, first, end, hold, false);
+    RmaResult result = orders_finish(window, target, ORDERS_CONFIRMED);
+    if (hold == HOLD_UNCHECKED)
+        order_memory(window);
+    else
+        release_locks(window, first, end, hold, true);
+    core_push(window->plan.endpoint);
     window_poll(window);
-    return result ? result : orders_verdict(window);
+    return result;
 }
 
 RmaResult window_unlock(Window *window, int rank)
@@ -190,17 +206,11 @@ RmaResult window_unlock(Window *window, int rank)
     if (window->epoch != EPOCH_LOCKS || !target || !target->open)
         return RMA_NOT_LOCKED;
     target->open = false;
-    bool checked = target->hold != HOLD_UNCHECKED;
-    RmaResult result = orders_finish(window, target, checked ? ORDERS_UNLOCKING : ORDERS_CONFIRMED);
-    int answers_due = 0;
-    if (checked)
-        lock_release(window, rank, target->hold == HOLD_EXCLUSIVE, &answers_due);
-    else
-        order_memory(window);
+    RmaResult result = let_go(window, target, rank, rank + 1, target->hold);
     target->hold = HOLD_NONE;
     if (!--window->lock_count)
         set_epoch(window, EPOCH_NONE);
-    return await_unlocking(window, &answers_due, result);
+    return result;
 }
 
 RmaResult window_lock_all(Window *window, bool unchecked)
@@ -216,15 +226,9 @@ RmaResult window_unlock_all(Window *window)
 {
     if (window->epoch != EPOCH_ALL_LOCKED)
         return RMA_NOT_ALL_LOCKED;
-    bool checked = window->hold_on_all == HOLD_SHARED;
-    RmaResult result = orders_finish(window, NULL, checked ? ORDERS_UNLOCKING : ORDERS_CONFIRMED);
-    order_memory(window);
-    int answers_due = 0;
-    if (checked)
-        for (int rank = 0; rank < window->plan.members.size; rank++)
-            lock_release(window, rank, false, &answers_due);
+    RmaResult result = let_go(window, NULL, 0, window->plan.members.size, window->hold_on_all);
     set_epoch(window, EPOCH_NONE);
-    return await_unlocking(window, &answers_due, result);
+    return result;
 }
 
 static inline bool may_flush(const Window *window, int rank)

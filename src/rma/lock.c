@@ -49,10 +49,9 @@ void lock_acquire(Window *window, int rank, bool exclusive)
 {
     Desk *desk = window_desk(window, rank);
     if (!desk) {
-        int answers_due = 0;
-        order_signal(window, rank, ORDER_LOCK, exclusive ? LOCK_EXCLUSIVE : LOCK_SHARED,
-                     &answers_due);
-        order_await_answers(window, &answers_due);
+        Answer answer;
+        order_signal(window, rank, ORDER_LOCK, exclusive ? LOCK_EXCLUSIVE : LOCK_SHARED, &answer);
+        order_await_answer(window, &answer);
         return;
     }
     FairLock *lock = &desk->lock;
@@ -68,25 +67,24 @@ void lock_acquire(Window *window, int rank, bool exclusive)
  * Returns how many it kept. */
 static int take_free_locks(Window *window)
 {
-    int size = window->plan.members.size, kept = 0, releases_due = 0;
-    int *answers = allocate_zeroed(size, sizeof *answers);
+    int size = window->plan.members.size, kept = 0;
+    Answer *answers = allocate_zeroed(size, sizeof *answers);
     for (int rank = 0; rank < size; rank++) {
         Desk *desk = window_desk(window, rank);
         if (!desk)
             order_signal(window, rank, ORDER_LOCK, LOCK_SHARED_IF_FREE, &answers[rank]);
-        else if (!share_if_free(&desk->lock))
-            answers[rank] = SIGNAL_DECLINED;
+        else
+            answers[rank] = share_if_free(&desk->lock) ? SIGNAL_GRANTED : SIGNAL_DECLINED;
     }
     for (int rank = 0; rank < size; rank++) {
-        order_await_answers(window, &answers[rank]);
+        order_await_answer(window, &answers[rank]);
         if (answers[rank] == SIGNAL_DECLINED)
             continue;
         if (kept == rank)
             kept++;
         else
-            lock_release(window, rank, false, &releases_due);
+            lock_release(window, rank, false);
     }
-    order_await_answers(window, &releases_due);
     free(answers);
     return kept;
 }
@@ -100,11 +98,11 @@ void lock_acquire_all(Window *window)
         lock_acquire(window, rank, false);
 }
 
-void lock_release(Window *window, int rank, bool exclusive, int *answers_due)
+void lock_release(Window *window, int rank, bool exclusive)
 {
     Desk *desk = window_desk(window, rank);
     if (!desk) {
-        order_signal(window, rank, ORDER_UNLOCK, exclusive, answers_due);
+        orders_unlock(window, rank, exclusive);
         return;
     }
     FairLock *lock = &desk->lock;

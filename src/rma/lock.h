@@ -27,8 +27,8 @@ void lock_acquire(Window *window, int rank, bool exclusive);
 /* Returns with a shared lock on every rank. */
 void lock_acquire_all(Window *window);
 
-/* Counts an answer in `*answers_due` if the rank is on another host. */
-void lock_release(Window *window, int rank, bool exclusive, int *answers_due);
+/* For a neighbour, orders must have been confirmed. For any other rank, see orders_unlock. */
+void lock_release(Window *window, int rank, bool exclusive);
 
 /* The owner's part for a rank on another host, which waits for the answer to `ticket`. */
 void lock_acquire_for(Window *window, int peer, uint64_t ticket, LockRequest request);

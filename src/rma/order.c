@@ -24,6 +24,8 @@ struct Transfer {
     Buffer buffer;
     uint64_t received;
     bool refused;
+    bool only_confirms; /* all of its data, if any, went out in order */
+    bool may_lag;       /* its data moves apart from the orders, so later ones can overtake it */
     TransferEnd *on_end;
     void *context;
     Operation bulk;
@@ -61,7 +63,7 @@ static Transfer *transfer_begin(Window *window, Target *target, Buffer buffer)
     transfer->events_due = 1;
     transfer->buffer = buffer;
     transfer->received = 0;
-    transfer->refused = false;
+    transfer->refused = transfer->only_confirms = transfer->may_lag = false;
     transfer->on_end = NULL;
     if (buffer.layout)
         layout_retain(buffer.layout);
@@ -195,11 +197,14 @@ static Transfer *order_bulk(Window *window, Target *target, const Access *access
     send_bare(window, target->peer, kind, (uintptr_t)access->place.base, &order);
     if (put)
         core_send(endpoint, bulk, target->peer, tag, transfer->buffer, CORE_UNATTENDED);
-    if (!operation_has_ended(bulk)) {
+    bool is_sent = transfer->only_confirms = operation_has_ended(bulk);
+    transfer->may_lag = !is_sent;
+    if (!is_sent) {
         transfer_expect(transfer);
         bulk->on_end = bulk_ended;
     }
-    return transfer_count_event(transfer);
+    transfer = transfer_count_event(transfer);
+    return is_sent ? NULL : transfer;
 }
 
 void order_stretch(Window *window, Target *target, const Access *access, uint64_t offset,
@@ -219,7 +224,8 @@ void order_stretch(Window *window, Target *target, const Access *access, uint64_
 
 Transfer *order_access(Window *window, Target *target, const Access *access)
 {
-    if (access->kind != ORDER_UPDATE && access->place.length >= BULK_MIN)
+    if (access->kind != ORDER_UPDATE &&
+        access->place.length >= (target->desk ? BULK_MIN : NETWORK_BULK_MIN))
         return order_bulk(window, target, access);
     Transfer *transfer =
         access->incoming.length ? transfer_begin(window, target, access->incoming) : NULL;
@@ -238,24 +244,26 @@ Transfer *order_access(Window *window, Target *target, const Access *access)
     return NULL;
 }
 
-void order_signal(Window *window, int rank, OrderKind kind, uint64_t argument, int *answers_due)
+void order_signal(Window *window, int rank, OrderKind kind, uint64_t argument, Answer *answer)
 {
-    if (answers_due)
-        ++*answers_due;
-    Order order = {.ticket = (uintptr_t)answers_due};
+    if (answer)
+        *answer = SIGNAL_PENDING;
+    Order order = {.ticket = (uintptr_t)answer};
     send_bare(window, window_peer(window, rank), kind, argument, &order);
 }
 
-void order_await_answers(const Window *window, const int *answers_due)
+void order_await_answer(const Window *window, const Answer *answer)
 {
-    CORE_WAIT_UNTIL(window->plan.endpoint, *answers_due <= 0);
+    CORE_WAIT_UNTIL(window->plan.endpoint, *answer != SIGNAL_PENDING);
 }
 
-static void ask_to_confirm(Window *window, Target *target, Confirmation confirmation)
+/* Sends a signal whose reply confirms all earlier orders. */
+static void ask_to_confirm(Window *window, Target *target, OrderKind kind, uint64_t argument)
 {
     Transfer *transfer = transfer_begin(window, target, (Buffer){0});
+    transfer->only_confirms = true;
     Order order = {.ticket = transfer_expect(transfer)};
-    send_bare(window, target->peer, ORDER_CONFIRM, confirmation, &order);
+    send_bare(window, target->peer, kind, argument, &order);
     transfer_count_event(transfer);
 }
 
@@ -263,22 +271,28 @@ static void close_orders(Window *window, Target *target, Finish finish)
 {
     if (!target->unconfirmed || finish == ORDERS_SENT)
         return;
-    if (finish == ORDERS_FOLLOWED || (finish == ORDERS_UNLOCKING && !target->desk)) {
+    if (finish == ORDERS_FOLLOWED) {
         target->unconfirmed = false;
         review(window, target);
         return;
     }
-    ask_to_confirm(window, target, CONFIRM_ONLY);
+    ask_to_confirm(window, target, ORDER_CONFIRM, CONFIRM_ONLY);
 }
 
-static bool have_ended(const Window *window, const Target *target, uint64_t begun)
+typedef enum { ALL_TRANSFERS, UNSENT_TRANSFERS, LAGGING_TRANSFERS } Selection;
+
+static bool have_ended(const Window *window, const Target *target, uint64_t begun,
+                       Selection selection)
 {
     const List *list = target ? &target->transfers : &window->transfers;
-    if (list_is_empty(list))
-        return true;
-    const Transfer *oldest = target ? CONTAINER_OF(list->next, Transfer, in_target)
-                                    : CONTAINER_OF(list->next, Transfer, in_window);
-    return oldest->number >= begun;
+    for (const List *link = list->next; link != list; link = link->next) {
+        const Transfer *transfer = target ? CONTAINER_OF(link, Transfer, in_target)
+                                          : CONTAINER_OF(link, Transfer, in_window);
+        if (selection == LAGGING_TRANSFERS ? transfer->may_lag
+                                           : selection == ALL_TRANSFERS || !transfer->only_confirms)
+            return transfer->number >= begun;
+    }
+    return true;
 }
 
 static void nudge_busy_targets(Window *window)
@@ -289,11 +303,11 @@ static void nudge_busy_targets(Window *window)
 
 /* A silent target has gone to compute, and its helper would take milliseconds to look in unasked.
  */
-static void wait_for_transfers(Window *window, const Target *target)
+static void wait_for_transfers(Window *window, const Target *target, Selection selection)
 {
     uint64_t begun = window->transfers_begun;
     int64_t silence = SILENCE_TO_NUDGE;
-    for (Waiter waiter = {0}; !have_ended(window, target, begun);) {
+    for (Waiter waiter = {0}; !have_ended(window, target, begun, selection);) {
         if (waiter.since && clock_now() - waiter.since > silence) {
             nudge_busy_targets(window);
             silence *= 2;
@@ -304,9 +318,20 @@ static void wait_for_transfers(Window *window, const Target *target)
 
 void orders_summon(Window *window, Target *target)
 {
-    ask_to_confirm(window, target, CONFIRM_AND_KEEP_SERVING);
-    wait_for_transfers(window, target);
+    ask_to_confirm(window, target, ORDER_CONFIRM, CONFIRM_AND_KEEP_SERVING);
+    wait_for_transfers(window, target, ALL_TRANSFERS);
     target->was_summoned = true;
+}
+
+void orders_unlock(Window *window, int rank, bool exclusive)
+{
+    Target *target = window->targets[rank];
+    if (target)
+        wait_for_transfers(window, target, LAGGING_TRANSFERS);
+    if (target && target->unconfirmed)
+        ask_to_confirm(window, target, ORDER_UNLOCK, exclusive);
+    else
+        order_signal(window, rank, ORDER_UNLOCK, exclusive, NULL);
 }
 
 RmaResult orders_finish(Window *window, Target *target, Finish finish)
@@ -316,7 +341,8 @@ RmaResult orders_finish(Window *window, Target *target, Finish finish)
     else
         LIST_FOR_EACH (link, &window->busy_targets)
             close_orders(window, CONTAINER_OF(link, Target, busy), finish);
-    wait_for_transfers(window, target);
+    wait_for_transfers(window, target,
+                       finish == ORDERS_CONFIRMED ? ALL_TRANSFERS : UNSENT_TRANSFERS);
     return orders_verdict(window);
 }
 

@@ -52,8 +52,8 @@ typedef struct {
 
 enum { ORDER_DATA_MAX = ACTIVE_MAX - CACHE_LINE };
 
-/* From this length on, a put or a get moves by the core's rendezvous. */
-enum { BULK_MIN = 32 * 1024 };
+/* From these lengths on, a put or a get moves as a matched message. */
+enum { BULK_MIN = 32 * 1024, NETWORK_BULK_MIN = ORDER_DATA_MAX + 1 };
 
 static inline Tag order_header(const Window *window, OrderKind kind, uint64_t word)
 {
@@ -104,22 +104,24 @@ bool orders_have_room(const Window *window, const Target *target);
 /* Returns the transfer, if the origin's buffers are still in use. */
 Transfer *order_access(Window *window, Target *target, const Access *access);
 
-enum { SIGNAL_DECLINED = -1 };
+typedef enum { SIGNAL_GRANTED, SIGNAL_DECLINED, SIGNAL_PENDING } Answer;
 
-/* If `answers_due` is not NULL, it goes up now and down when the target has answered; or becomes
- * SIGNAL_DECLINED, for a signal that may be. */
-void order_signal(Window *window, int rank, OrderKind kind, uint64_t argument, int *answers_due);
-void order_await_answers(const Window *window, const int *answers_due);
+/* `answer` is NULL if the signal has none. It is SIGNAL_PENDING until the target has answered. */
+void order_signal(Window *window, int rank, OrderKind kind, uint64_t argument, Answer *answer);
+void order_await_answer(const Window *window, const Answer *answer);
 
 typedef enum {
-    ORDERS_SENT,      /* the origin's buffers are free */
+    ORDERS_SENT,      /* the origin's buffers are free, and no data lags behind its order */
     ORDERS_FOLLOWED,  /* as well, the caller's next signal will do as a confirmation */
-    ORDERS_UNLOCKING, /* the same for an unlock, which sends a neighbour no signal */
     ORDERS_CONFIRMED, /* the target has served them */
 } Finish;
 
 /* Waits for the orders sent so far to one target, or to all if that is NULL. */
 RmaResult orders_finish(Window *window, Target *target, Finish finish);
+
+/* Has a rank on another host release a lock after it has served the orders sent so far. It waits
+ * only for bulk data, and spares orders_finish a confirmation. */
+void orders_unlock(Window *window, int rank, bool exclusive);
 
 /* Has a neighbour serve orders from now on, even while it computes. */
 void orders_summon(Window *window, Target *target);

@@ -168,8 +168,9 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
         lock_acquire_for(window, peer, order->ticket, argument);
         return;
     case ORDER_UNLOCK:
-        lock_release(window, window->plan.rank, argument, NULL);
-        serve_answer(window, peer, order->ticket, true);
+        lock_release(window, window->plan.rank, argument);
+        if (order->ticket)
+            respond(window, peer, ORDER_REPLY, order->ticket);
         return;
     case ORDER_LOCK_MOVED:
         lock_grant_proxies(window);
@@ -222,8 +223,7 @@ static void handle(void *endpoint, int peer, Tag header, const void *payload, si
         return;
     }
     if (kind == ORDER_ANSWER) {
-        int *answers_due = (int *)(uintptr_t)header.low;
-        *answers_due = size ? SIGNAL_DECLINED : *answers_due - 1;
+        *(Answer *)(uintptr_t)header.low = size ? SIGNAL_DECLINED : SIGNAL_GRANTED;
         core_wake(endpoint, core_self(endpoint));
         return;
     }
