@@ -29,7 +29,7 @@ function(dunlin_add_wrapper name LANGUAGE COMPILER HEADERS LIBRARIES)
 endfunction()
 
 dunlin_add_wrapper(mpicc CC cc include -lmpi)
-dunlin_add_wrapper(mpicxx CXX c++ include -lmpi mpic++)
+dunlin_add_wrapper(mpicxx CXX c++ include -lmpi mpic++ mpiCC) # Meson tries all three names
 dunlin_add_wrapper(mpicc_abi CC cc include/mpi_abi -lmpi_abi)
 dunlin_add_wrapper(mpicxx_abi CXX c++ include/mpi_abi -lmpi_abi)
 if(DUNLIN_FC)

@@ -13,7 +13,10 @@ source /usr/share/modules/init/bash
 set +u
 module use "$prefix/share/modulefiles" && module load dunlin
 set -u
-same "$(command -v mpiexec)" "$prefix/bin/mpiexec"
+# Meson takes the newest MPI that any of these names leads to.
+for name in mpiexec mpicc mpicxx mpic++ mpiCC; do
+    same "$(command -v "$name")" "$prefix/bin/$name"
+done
 
 cat > in_c.c << 'END'
 #include <mpi.h>
