@@ -4,7 +4,6 @@
 #include "job/pmix.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,8 +12,9 @@
 #include "base/fatal.h"
 #include "base/hash.h"
 #include "job/mapping.h"
+#include "job/table.h"
 
-enum { TYPE_BOOL = 1, TYPE_TEXT = 3, TYPE_UINT32 = 14, SCOPE_GLOBAL = 3, MOST_NODES = 1 << 24 };
+enum { TYPE_BOOL = 1, TYPE_TEXT = 3, TYPE_INT = 6, TYPE_UINT32 = 14, SCOPE_GLOBAL = 3 };
 
 static const uint32_t whole_job = UINT32_MAX - 1;
 
@@ -73,35 +73,38 @@ static void require(int result, const char *call)
         fatal("PMIx_%s failed with %s", call, calls.Error_string(result));
 }
 
-/* Returns a value of that type, or one that has no type. */
-static Value get(uint32_t rank, const char *key, uint16_t type)
+/* The result has no type if there is none. */
+static Value get(uint32_t rank, const char *key)
 {
     Process owner = self;
     owner.rank = rank;
     Value *found = NULL, value = {0};
-    if (calls.Get(&owner, key, NULL, 0, &found) == 0 && found->type == type)
+    if (calls.Get(&owner, key, NULL, 0, &found) == 0)
         value = *found;
     free(found);
     return value;
 }
 
-static int require_number(uint32_t rank, const char *key, uint32_t limit)
+/* Slurm gives an int where the standard has an unsigned number. */
+static int get_number(uint32_t rank, const char *key)
 {
-    Value value = get(rank, key, TYPE_UINT32);
-    if (!value.type || value.number >= limit)
-        fatal("the launcher gives no usable %s through PMIx", key);
-    return (int)value.number;
+    Value value = get(rank, key);
+    return value.type == TYPE_UINT32 || value.type == TYPE_INT ? (int)value.number : 0;
 }
 
-/* The launcher's numbers may have gaps. */
+/* Only the names of other ranks' hosts are known everywhere; their numbers are not. */
 static char *map_hosts(int size)
 {
-    int *hosts = allocate_zeroed((size_t)size, sizeof(int)), nodes = 0;
-    for (int rank = 0; rank < size; rank++) {
-        hosts[rank] = require_number((uint32_t)rank, "pmix.nodeid", MOST_NODES);
-        nodes = (int)larger(nodes, hosts[rank] + 1);
+    int *hosts = allocate_zeroed((size_t)size, sizeof(int));
+    Table numbers = {0};
+    for (int rank = 0, count = 0; rank < size; rank++) {
+        char *name = pmix_get(rank, "pmix.hname");
+        if (!name)
+            fatal("the launcher's PMIx does not name the host of rank %d", rank);
+        hosts[rank] = table_number(&numbers, name, &count);
+        free(name);
     }
-    free(mapping_renumber(hosts, size, nodes, &nodes));
+    table_clear(&numbers);
     char *mapping = mapping_format(hosts, size);
     free(hosts);
     return mapping;
@@ -140,8 +143,10 @@ char *pmix_join(Job *job)
     /* Otherwise a program that this one starts would join as the same rank. */
     unsetenv("PMIX_RANK");
     job->rank = (int)self.rank;
-    job->size = require_number(whole_job, "pmix.job.size", INT_MAX);
-    job->program = (int)get(self.rank, "pmix.appnum", TYPE_UINT32).number;
+    job->size = get_number(whole_job, "pmix.job.size");
+    if (job->rank < 0 || job->rank >= job->size)
+        fatal("PMIx gives rank %d of %d, which is no rank", job->rank, job->size);
+    job->program = get_number(self.rank, "pmix.appnum");
     job->id = hash_text(0, self.job);
     job->launcher = find_launcher();
     return map_hosts(job->size);
@@ -162,8 +167,8 @@ void pmix_fence(void)
 
 char *pmix_get(int rank, const char *key)
 {
-    Value value = get((uint32_t)rank, key, TYPE_TEXT);
-    return value.type ? value.text : NULL;
+    Value value = get((uint32_t)rank, key);
+    return value.type == TYPE_TEXT ? value.text : NULL;
 }
 
 void pmix_abort(int status)

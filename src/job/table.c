@@ -2,6 +2,7 @@
 #include "job/table.h"
 
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,6 +29,17 @@ const char *table_get(const Table *table, const char *key)
 {
     char **slot = tfind(key, &table->tree, compare_keys);
     return slot ? *slot + strlen(key) + 1 : NULL;
+}
+
+int table_number(Table *table, const char *key, int *count)
+{
+    const char *known = table_get(table, key);
+    if (known && *known)
+        return (int)strtol(known, NULL, 10);
+    char text[16];
+    snprintf(text, sizeof text, "%d", *count);
+    table_put(table, key, text);
+    return (*count)++;
 }
 
 void table_clear(Table *table)

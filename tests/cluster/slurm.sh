@@ -22,8 +22,12 @@ grep -q 'cannot start on .*srun exited' errors || fail "$(< errors)"
 srun --mpi=none "$actor" introduce > output 2> errors && fail 'tasks ran as copies of rank 0'
 grep -q 'SLURM_STEP_NUM_TASKS=6 shows a job of several tasks' errors || fail "$(< errors)"
 
+gives '0/3 in 0|1/3 in 0|2/3 in 0' mpiexec -ppn 1 "$actor" introduce
+
 for interface in pmi2 pmix; do
-    gives '0/2 in 0|1/2 in 0' srun --mpi="$interface" --nodes 1 --ntasks 2 "$actor" introduce
-    srun --mpi="$interface" --nodes 1 --ntasks 2 "$actor" 1:abort=3 wait 2> errors && fail 'an abort was lost'
-    grep -q 'rank 1 on n1: MPI_Abort' errors || fail "$(< errors)"
+    start=(srun --mpi="$interface" --nodes 2 --ntasks 3 --ntasks-per-node 2 --distribution cyclic)
+    gives '0 among 2|0/3 in 0|1 among 1|1/3 in 0|2 among 2|2/3 in 0' \
+        "${start[@]}" dunlin-run "$actor" introduce neighbours
+    "${start[@]}" "$actor" barrier 1:abort=3 wait 2> errors && fail 'an abort was lost'
+    grep -q 'rank 1 on n2: MPI_Abort' errors || fail "$(< errors)"
 done

@@ -3,6 +3,7 @@
  */
 #include <mpi.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -52,15 +53,43 @@ static void call(const char *service)
     greet("called", server);
 }
 
-/* `command` has its words separated by commas. */
+static void publish(const char *service)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Publish_name(service, MPI_INFO_NULL, port);
+}
+
+static void look_up(const char *service)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    puts(MPI_Lookup_name(service, MPI_INFO_NULL, port) == MPI_SUCCESS ? "found" : "unknown");
+}
+
+static void count_neighbours(void)
+{
+    MPI_Comm host;
+    int count;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_size(host, &count);
+    MPI_Comm_free(&host);
+    printf("%d among %d\n", rank, count);
+}
+
+/* `command` has its words separated by commas. SPAWN_HOST, if set, says where it runs. */
 static void spawn(char *command)
 {
     char *words[16] = {0};
     for (int i = 0; command && i < 15; i++)
         words[i] = strsep(&command, ",");
     MPI_Comm children;
-    MPI_Comm_spawn(words[0], &words[1], 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children,
-                   MPI_ERRCODES_IGNORE);
+    MPI_Info info;
+    MPI_Info_create(&info);
+    if (getenv("SPAWN_HOST"))
+        MPI_Info_set(info, "host", getenv("SPAWN_HOST"));
+    MPI_Comm_spawn(words[0], &words[1], 2, info, 0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE);
+    MPI_Info_free(&info);
     greet("spawned", children);
 }
 
@@ -71,11 +100,32 @@ static void answer_parent(void)
     greet("born of", parent);
 }
 
+static bool take_dynamic_step(const char *step, char *value)
+{
+    if (strcmp(step, "serve") == 0)
+        serve(value);
+    else if (strcmp(step, "call") == 0)
+        call(value);
+    else if (strcmp(step, "publish") == 0)
+        publish(value);
+    else if (strcmp(step, "look_up") == 0)
+        look_up(value);
+    else if (strcmp(step, "spawn") == 0)
+        spawn(value);
+    else if (strcmp(step, "answer") == 0)
+        answer_parent();
+    else
+        return false;
+    return true;
+}
+
 static void take_step(const char *step, char *value)
 {
     int number = value ? (int)strtol(value, NULL, 10) : 0;
     if (strcmp(step, "introduce") == 0)
         introduce();
+    else if (strcmp(step, "neighbours") == 0)
+        count_neighbours();
     else if (strcmp(step, "print") == 0 && value)
         puts(value);
     else if (strcmp(step, "process") == 0)
@@ -98,16 +148,8 @@ static void take_step(const char *step, char *value)
         MPI_Finalize();
     else if (strcmp(step, "run") == 0)
         CHECK_EQUAL(system(value), 0);
-    else if (strcmp(step, "serve") == 0)
-        serve(value);
-    else if (strcmp(step, "call") == 0)
-        call(value);
-    else if (strcmp(step, "spawn") == 0)
-        spawn(value);
-    else if (strcmp(step, "answer") == 0)
-        answer_parent();
     else
-        CHECK(!"the step is known");
+        CHECK(take_dynamic_step(step, value));
 }
 
 int main(int argc, char **argv)

@@ -20,6 +20,19 @@ gives 'late|late|late' "${chain[@]}" sh -c '{ sleep 0.1; echo late; } &'
 env --default-signal=PIPE "${chain[@]}" yes 2> errors | head -n 1 > output
 same "${PIPESTATUS[0]} $(< output) $(< errors)" '141 y '
 
+gives '0 among 2|1 among 1|2 among 1|3 among 2' "${chain[@]}" -n 4 "$actor" neighbours
+gives '0/3 in 0|0/3 in 0|1/3 in 0|1/3 in 0|2/3 in 0|2/3 in 0' "${chain[@]}" \
+    sh -c '"$actor" introduce && "$actor" introduce'
+gives 'born of 2|spawned 2' "${chain[@]}" -n 2 "$actor" "spawn=$actor,answer"
+gives 'born of 1|spawned 2' env SPAWN_HOST=d,localhost "${chain[@]}" -n 1 "$actor" "spawn=$actor,answer"
+fails 1 'MPI_Comm_spawn: on b: cannot run missing' env SPAWN_HOST=b "${chain[@]}" -n 1 "$actor" spawn=missing
+fails 1 'MPI_Comm_spawn: cannot start on a: false exited' \
+    env SPAWN_HOST=a mpiexec -launcher-exec false "$actor" spawn=true
+
+fails 42 'rank 2 on .*MPI_Abort' "${chain[@]}" "$actor" barrier 2:abort=42 wait
+fails 137 'rank 1 on b .* signal 9' "${chain[@]}" "$actor" barrier 1:raise=9 wait
+fails 5 'rank 2 on c .* status 5' "${chain[@]}" "$actor" finalize 2:exit=5 sleep=200 0:print=finished
+same "$(< output)" finished
 fails 3 'rank 2 on c exited with status 3$' "${chain[@]}" sh -c '[ $PMI_RANK != 2 ] || exit 3; sleep 100'
 fails 1 'rank 1 on b exited while others wait' "${chain[@]}" "$actor" barrier : true
 fails 127 'on c: cannot run missing' "${chain[@]}" -n 2 touch started : missing

@@ -26,16 +26,12 @@ static Table numbers;   /* by name; empty if forgotten */
 
 static int number_of(const char *name)
 {
-    const char *known = table_get(&numbers, name);
-    if (known && *known)
-        return (int)strtol(known, NULL, 10);
     if (hosts_is_this_one(name))
         return HEAD;
-    char text[16];
-    hosts_add(&agents, name, 0);
-    snprintf(text, sizeof text, "%d", agents.count);
-    table_put(&numbers, name, text);
-    return agents.count;
+    int next = agents.count + 1, number = table_number(&numbers, name, &next);
+    if (number > agents.count)
+        hosts_add(&agents, name, 0);
+    return number;
 }
 
 void spread_forget(int first, int end)
