@@ -1,17 +1,21 @@
 /* Which host each rank is on, in PMI's notation: "(vector,(0,2,4),(2,1,3))" puts 4 ranks on each of
- * 2 hosts from host 0, then 3 on host 2. The pattern repeats until the ranks run out.
+ * 2 hosts from host 0, then 3 on host 2. The pattern repeats until the ranks run out. Hydra also
+ * writes "5" for (5,1,1), and "[...]x3" for three copies of some blocks.
  */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef struct {
     int first_host, hosts, ranks_each;
+    int first_rank;
 } MappingBlock;
 
 typedef struct {
     MappingBlock *blocks;
+    size_t count;
     int64_t period; /* the ranks in all blocks */
 } Mapping;
 

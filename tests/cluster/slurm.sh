@@ -25,9 +25,8 @@ grep -q 'SLURM_STEP_NUM_TASKS=6 shows a job of several tasks' errors || fail "$(
 gives '0/3 in 0|1/3 in 0|2/3 in 0' mpiexec -ppn 1 "$actor" introduce
 
 for interface in pmi2 pmix; do
-    start=(srun --mpi="$interface" --nodes 2 --ntasks 3 --ntasks-per-node 2 --distribution cyclic)
-    gives '0 among 2|0/3 in 0|1 among 1|1/3 in 0|2 among 2|2/3 in 0' \
-        "${start[@]}" dunlin-run "$actor" introduce neighbours
+    start=(srun --mpi="$interface" --nodes 2 --ntasks 4 --distribution cyclic)
+    gives '0 among 2|1 among 2|2 among 2|3 among 2' "${start[@]}" dunlin-run "$actor" neighbours
     "${start[@]}" "$actor" barrier 1:abort=3 wait 2> errors && fail 'an abort was lost'
     grep -q 'rank 1 on n2: MPI_Abort' errors || fail "$(< errors)"
 done

@@ -73,7 +73,15 @@ static void mappings_repeat_and_bad_ones_are_refused(void **state)
     for (int rank = 0; rank < (int)COUNT_OF(hosts); rank++)
         assert_int_equal(mapping_host_of(&mapping, rank), hosts[rank]);
     free(mapping.blocks);
+    assert_true(mapping_parse("(vector,3,[(0,2,1),2]x2,(0,1,2),1)", &mapping));
+    static const int by_hydra[] = {3, 0, 1, 2, 0, 1, 2, 0, 0, 1, 3};
+    for (int rank = 0; rank < (int)COUNT_OF(by_hydra); rank++)
+        assert_int_equal(mapping_host_of(&mapping, rank), by_hydra[rank]);
+    free(mapping.blocks);
     static const char *const bad[] = {"",
+                                      "(vector,[0]x0)",
+                                      "(vector,[0,1)",
+                                      "(vector,[0]x999999999)",
                                       "(vector)",
                                       "(vector,(0,0,1))",
                                       "(vector,(-1,1,1))",
