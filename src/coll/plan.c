@@ -180,6 +180,7 @@ CollResult plan_run(Team *team, const Collective *collective)
     /* Each step waits afresh, so that a long collective is not taken for an idle one. */
     for (Advance advance = ADVANCE_MOVED; advance != ADVANCE_ENDED;)
         CORE_WAIT_UNTIL(team->endpoint, (advance = advance_schedule(plan)) != ADVANCE_STUCK);
+    core_push(team->endpoint); /* others wait for its last sends, and the caller may compute now */
     CollResult result = plan->result;
     plan_give_back(plan);
     return result;

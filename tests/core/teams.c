@@ -1,5 +1,6 @@
 /* Random collectives in a real job: by message and in an area, blocking, started and persistent. */
 /* ranks: 1 2 3 5 8 17 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 #include <dirent.h>
 #include <malloc.h>
 #include <unistd.h>
@@ -278,15 +279,6 @@ static void exercise_made_up_hosts(void)
     placement = NULL;
 }
 
-/* The launcher may have spread the ranks over hosts, or turned shared memory off. */
-static bool is_on_one_host(void)
-{
-    bool all_local = true;
-    for (int peer = 0; peer < size; peer++)
-        all_local &= core_peer_is_local(endpoint, peer);
-    return all_local;
-}
-
 int main(void)
 {
     mallopt(M_PERTURB, 1); /* spoils freed memory */
@@ -296,11 +288,16 @@ int main(void)
     endpoint = core_open();
     rank = job_join()->rank;
     size = job_join()->size;
-    for (int turn = 0; turn < 3; turn++)
-        exercise_made_up_hosts();
-    if (is_on_one_host())
-        exercise(make_team_without_areas(), 400);
-    if (is_on_one_host() && size > 1) {
+    Placement real = {0};
+    for (int peer = 0; peer < size; peer++)
+        real.names[peer] = core_peer_host(endpoint, peer);
+    placement_list(&real, size);
+    placement = &real;
+    exercise(make_team_without_areas(), real.count == size ? 150 : 400);
+    placement = NULL;
+    if (real.count == 1 && size > 1) {
+        for (int turn = 0; turn < 3; turn++)
+            exercise_made_up_hosts();
         exercise(make_team_with_areas(false), 500);
         exercise(make_team_with_areas(true), 500);
         lose_layouts(make_team_without_areas());

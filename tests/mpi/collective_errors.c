@@ -1,5 +1,6 @@
 /* Bad arguments and unequal lengths are reported, and leave the communicator usable. */
 /* ranks: 2 3 6 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 #include <string.h>
 
 #include "collective_forms.h"

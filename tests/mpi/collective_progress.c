@@ -2,6 +2,7 @@
  * program has freed what they use.
  */
 /* ranks: 2 3 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* threaded */
 #include <malloc.h>
 #include <mpi.h>

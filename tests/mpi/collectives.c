@@ -2,6 +2,7 @@
  * Senders describe two ints as such, and receivers as one element with a gap in it.
  */
 /* ranks: 1 2 3 6 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 #include <stdbool.h>
 #include <string.h>
 

@@ -1,6 +1,7 @@
 /* Communicators among three jobs, in which every process has its own indices for the others. Two of
  * the jobs have never met when MPI_Intercomm_create joins them. */
 /* ranks: 2 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 #include "communicators.h"
 
 static void check_ranks(MPI_Comm comm, int expected_size)
@@ -39,8 +40,9 @@ static void join_sides(MPI_Comm side, MPI_Comm bridge)
     check_ranks(made, 6);
     MPI_Comm_free(&made);
     MPI_Comm_split_type(inter, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &made);
-    CHECK_EQUAL(size_of(made), size_of(side));
-    MPI_Comm_disconnect(&made);
+    CHECK_EQUAL(made == MPI_COMM_NULL ? 0 : size_of(made), shares_memory() ? size_of(side) : 0);
+    if (made != MPI_COMM_NULL)
+        MPI_Comm_disconnect(&made);
     MPI_Group_free(&group);
     MPI_Comm_free(&reversed);
     MPI_Comm_free(&all);

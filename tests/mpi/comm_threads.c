@@ -1,5 +1,6 @@
 /* Threads make, use and free communicators at once, each from a parent or a tag of its own. */
 /* ranks: 1 3 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* threaded */
 #include <pthread.h>
 

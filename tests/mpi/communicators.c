@@ -1,5 +1,6 @@
 /* Duplicates, their number, hints, splits by hardware, and errors in making communicators. */
 /* ranks: 1 3 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 #include <sched.h>
 
 #include "communicators.h"
@@ -79,7 +80,9 @@ static int split_by(int type, const char *resource)
 
 static void test_hardware(void)
 {
-    CHECK_EQUAL(split_by(MPI_COMM_TYPE_SHARED, "ignored"), world_size);
+    CHECK_EQUAL(split_by(MPI_COMM_TYPE_SHARED, "ignored"), shares_memory() ? world_size : 1);
+    if (!shares_memory())
+        return;
     CHECK_EQUAL(split_by(world_rank ? MPI_COMM_TYPE_HW_GUIDED : MPI_UNDEFINED, "mpi_shared_memory"),
                 world_rank ? world_size - 1 : 0);
     CHECK_EQUAL(split_by(MPI_COMM_TYPE_HW_GUIDED, "unheard_of"), 0);

@@ -1,5 +1,6 @@
 /* Collectives among neighbours, where those are missing, repeated, or the rank itself. */
 /* ranks: 1 2 5 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 #include "collective_forms.h"
 
 enum { MOST = 4, NOTHING = -1 };

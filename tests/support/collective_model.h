@@ -72,17 +72,9 @@ static inline void model_reduce(const Reducer *reducer, void *out, const void *a
     }
 }
 
-/* Hosts take turns with runs of ranks, even or not, and may get further turns. */
-static inline void placement_draw(Placement *placement, uint64_t *state, int size)
+/* Works out the rest of a zeroed placement from its names. */
+static inline void placement_list(Placement *placement, int size)
 {
-    uint64_t run = 1 + random_below(state, smaller(size / 2 + 1, 20));
-    uint64_t hosts = random_below(state, 2) ? MODEL_MOST_MEMBERS : 2 + random_below(state, 3);
-    bool even = random_below(state, 2);
-    *placement = (Placement){0};
-    for (uint64_t rank = 0, turn = 0; rank < (uint64_t)size; turn++)
-        for (uint64_t left = even ? run : 1 + random_below(state, 2 * run);
-             left && rank < (uint64_t)size; left--)
-            placement->names[rank++] = hash_scramble(turn % hosts);
     bool listed[MODEL_MOST_MEMBERS] = {0};
     for (int first = 0, position = 0; first < size; first++) {
         if (listed[first])
@@ -95,6 +87,20 @@ static inline void placement_draw(Placement *placement, uint64_t *state, int siz
             }
         placement->count++;
     }
+}
+
+/* Hosts take turns with runs of ranks, even or not, and may get further turns. */
+static inline void placement_draw(Placement *placement, uint64_t *state, int size)
+{
+    uint64_t run = 1 + random_below(state, smaller(size / 2 + 1, 20));
+    uint64_t hosts = random_below(state, 2) ? MODEL_MOST_MEMBERS : 2 + random_below(state, 3);
+    bool even = random_below(state, 2);
+    *placement = (Placement){0};
+    for (uint64_t rank = 0, turn = 0; rank < (uint64_t)size; turn++)
+        for (uint64_t left = even ? run : 1 + random_below(state, 2 * run);
+             left && rank < (uint64_t)size; left--)
+            placement->names[rank++] = hash_scramble(turn % hosts);
+    placement_list(placement, size);
 }
 
 static inline void case_draw(Case *test, uint64_t *state, CollKind kind, int size,

@@ -19,6 +19,12 @@ static inline void world_begin(int thread_level)
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);
 }
 
+static inline bool shares_memory(void)
+{
+    const char *links = getenv("DUNLIN_TRANSPORTS");
+    return !links || strstr(links, "shm");
+}
+
 static inline void return_errors(bool wanted)
 {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, wanted ? MPI_ERRORS_RETURN : MPI_ERRORS_ARE_FATAL);
