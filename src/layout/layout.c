@@ -12,9 +12,10 @@
 #include "layout/shuffle.h"
 
 enum {
-    FEW_RUNS = 8,      /* so many are always spelt out, and never rolled up */
-    SHORT_LIST = 64,   /* children are also spelt out while the parent stays this short */
-    UNITS_PER_RUN = 3, /* on average; beyond this, whole runs copy faster */
+    FEW_RUNS = 8,       /* so many are always spelt out, and never rolled up */
+    SHORT_LIST = 64,    /* children are also spelt out while the parent stays this short */
+    UNITS_PER_RUN = 3,  /* on average; beyond this, whole runs copy faster */
+    FIRST_CAPACITY = 4, /* a draft this small is not worth trimming */
 };
 
 void layout_retain(Layout *layout)
@@ -60,7 +61,7 @@ static bool make_room(LayoutBuilder *builder, bool for_child)
     Layout *draft = builder->draft;
     bool grows = !draft || draft->part_count + 2 > builder->capacity;
     if (grows) {
-        uint64_t capacity = draft ? 2 * builder->capacity : 4;
+        uint64_t capacity = draft ? 2 * builder->capacity : FIRST_CAPACITY;
         Layout *larger = realloc(draft, sizeof *draft + capacity * sizeof(LayoutPart));
         if (!larger)
             return false;
@@ -71,12 +72,13 @@ static bool make_room(LayoutBuilder *builder, bool for_child)
     }
     if (draft->children ? !grows : !for_child)
         return true;
-    Layout **children = draft->children
-                            ? realloc(draft->children, builder->capacity * sizeof(Layout *))
-                            : calloc(builder->capacity, sizeof(Layout *));
-    if (children)
-        draft->children = children;
-    return children;
+    Layout **children = realloc(draft->children, builder->capacity * sizeof(Layout *));
+    if (!children)
+        return false;
+    for (uint64_t part = 0; !draft->children && part < draft->part_count; part++)
+        children[part] = NULL;
+    draft->children = children;
+    return true;
 }
 
 static bool extends_last_run(const Layout *draft, int64_t displacement)
@@ -204,14 +206,15 @@ static Layout *seal(LayoutBuilder *builder, int64_t extent)
 {
     bool failed = builder->failed || (!builder->draft && !make_room(builder, false));
     Layout *layout = builder->draft;
+    bool has_grown = builder->capacity > FIRST_CAPACITY;
     *builder = (LayoutBuilder){0};
     if (failed) {
         if (layout)
             layout_release(layout);
         return NULL;
     }
-    Layout *trimmed =
-        realloc(layout, sizeof *layout + (layout->part_count + 1) * sizeof(LayoutPart));
+    size_t bytes = sizeof *layout + (layout->part_count + 1) * sizeof(LayoutPart);
+    Layout *trimmed = has_grown ? realloc(layout, bytes) : NULL;
     if (trimmed)
         layout = trimmed;
     layout->extent = extent;
@@ -274,13 +277,33 @@ Layout *layout_of_bytes(uint64_t size)
     return layout_of_elements(size, NULL, (int64_t)size);
 }
 
+static Layout *layout_of_blocks(uint64_t count, uint64_t block, int64_t stride, Layout *child,
+                                int64_t extent)
+{
+    LayoutBuilder builder = {0};
+    for (uint64_t i = 0; i < count; i++) {
+        int64_t displacement;
+        builder.failed |= __builtin_mul_overflow(i, stride, &displacement);
+        layout_add(&builder, displacement, block, child);
+    }
+    return layout_finish(&builder, extent);
+}
+
+/* Libraries such as BLACS make a vector of runs for every message, so that goes straight to its
+ * normal form: a few runs are spelt out, and more stay a repetition. */
 Layout *layout_strided(uint64_t count, uint64_t block, int64_t stride, Layout *child,
                        int64_t extent)
 {
+    if (count <= FEW_RUNS && layout_is_dense(child))
+        return layout_of_blocks(count, block, stride, child, extent);
     Layout *step = layout_of_elements(count ? block : 0, child, stride);
     if (!step)
         return NULL;
-    Layout *layout = layout_of_elements(count, step, extent);
+    int64_t size;
+    bool is_repetition = count > FEW_RUNS && step->runs == 1 && !layout_is_dense(step) &&
+                         !__builtin_mul_overflow(count, step->size, &size);
+    Layout *layout = is_repetition ? layout_of_part(0, (uint64_t)size, step, extent)
+                                   : layout_of_elements(count, step, extent);
     layout_release(step);
     return layout;
 }

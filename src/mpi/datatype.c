@@ -119,7 +119,8 @@ static int compile(Datatype *type, const Recipe *recipe)
 
 int datatype_create(const Recipe *recipe, Datatype **result)
 {
-    Datatype *type = allocate_zeroed(1, sizeof *type);
+    Datatype *type = allocate(sizeof *type); /* calloc would bypass the thread's cache */
+    *type = (Datatype){0};
     int error = compile(type, recipe);
     if (error) {
         free_type(type);
