@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "mpi/bodies.h"
 #include "mpi/file.h"
+#include "mpi/info.h"
 
 int file_shared_create(File *file)
 {
@@ -11,9 +12,14 @@ int file_shared_create(File *file)
     if (comm->size == 1)
         return MPI_SUCCESS;
     int64_t *counter;
-    TRY(mpi_win_allocate(comm->rank == 0 ? sizeof *counter : 0, 1, NULL, comm, &counter,
-                         &file->shared_window));
-    int error = mpi_win_lock_all(MPI_MODE_NOCHECK, file->shared_window);
+    /* The other ranks have nothing to serve, so their helper threads can rest. */
+    Info *hints = info_create();
+    info_set_bool(hints, "no_locks", comm->rank != 0);
+    int error = mpi_win_allocate(comm->rank == 0 ? sizeof *counter : 0, 1, hints, comm, &counter,
+                                 &file->shared_window);
+    info_release(hints);
+    TRY(error);
+    error = mpi_win_lock_all(MPI_MODE_NOCHECK, file->shared_window);
     file_shared_reset(file, 0);
     return error;
 }
