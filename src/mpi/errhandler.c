@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "abi.h"
 #include "base/fatal.h"
 #include "base/lock.h"
 #include "base/settings.h"
@@ -36,6 +37,11 @@ __attribute__((constructor)) static void predefine_handlers(void)
     object_predefine(&are_fatal.object, KIND_ERRHANDLER, HANDLE_VALUE(MPI_ERRORS_ARE_FATAL));
     object_predefine(&aborts.object, KIND_ERRHANDLER, HANDLE_VALUE(MPI_ERRORS_ABORT));
     object_predefine(&returns.object, KIND_ERRHANDLER, HANDLE_VALUE(MPI_ERRORS_RETURN));
+#ifdef ABI_MPICH
+    /* MPI::ERRORS_THROW_EXCEPTIONS. MPICH's C++ bindings throw when a call under it returns. */
+    static Errhandler throws = {.suits = ANY_KIND};
+    object_predefine(&throws.object, KIND_ERRHANDLER, 0x54000002);
+#endif
     no_file.handle = HANDLE_VALUE(MPI_FILE_NULL);
 }
 

@@ -79,6 +79,16 @@ static void test_what_is_absent(void)
                 MPI_ERR_UNSUPPORTED_OPERATION);
 }
 
+static void test_handler_of_cxx_bindings(void)
+{
+    const MPI_Errhandler throws = 0x54000002;
+    MPI_Errhandler found;
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, throws);
+    CHECK_EQUAL(class_of(MPI_Send(NULL, 0, MPI_INT, 9, 0, MPI_COMM_SELF)), MPI_ERR_RANK);
+    MPI_Comm_get_errhandler(MPI_COMM_SELF, &found);
+    CHECK_EQUAL(found, throws);
+}
+
 int main(void)
 {
     int rank;
@@ -87,6 +97,7 @@ int main(void)
     test_nobody_has_failed(rank);
     test_progress(rank);
     test_what_is_absent();
+    test_handler_of_cxx_bindings();
     return MPI_Finalize();
 }
 
