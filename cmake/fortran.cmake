@@ -31,6 +31,9 @@ set_target_properties(mpifort PROPERTIES SOVERSION 12)
 target_include_directories(mpifort PRIVATE src/mpi/abi/mpich)
 # Its aliases are made in assembly, which link-time optimisation would part from their functions.
 target_compile_options(mpifort PRIVATE -fno-lto)
+if(DUNLIN_SANITIZE) # the procedures only pass arguments on, and are very many
+  set_source_files_properties(${procedures} PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O0")
+endif()
 target_link_libraries(mpifort PUBLIC mpi)
 target_link_options(mpifort PRIVATE LINKER:-z,nodelete,-z,defs)
 dunlin_add_aliases(lib libmpifort.so.12 libmpifort.so.0 libmpichfort.so libmpichfort.so.12)

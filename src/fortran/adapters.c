@@ -55,13 +55,14 @@ int adapt_session_get_nth_pset(LIKE(MPI_Session_get_nth_pset), const int *sessio
 
 int adapt_comm_spawn(LIKE(MPI_Comm_spawn), const char *command, const char *argv,
                      const int *maxprocs, const int *info, const int *root, const int *comm,
-                     int *intercomm, int *errcodes, Length command_length, Length argv_length)
+                     int *intercomm, int *errcodes, Length command_length, Length argv_length,
+                     TextReader *read_argument)
 {
     Frame frame = FRAME("MPI_Comm_spawn", KIND_COMM, *comm);
     char **arguments = MPI_ARGV_NULL;
     if (MPIR_Fortran_is_root(*comm, *root) && argv != &text_block.argv_null &&
         argv != &f08_argv_null)
-        arguments = arguments_in(&frame, argv, argv_length, 1);
+        arguments = arguments_in(&frame, argv, argv_length, 1, read_argument);
     command = text_in(&frame, command, command_length);
     int failure = FRAME_CALL(frame, call(command, arguments, *maxprocs, *info, *root, *comm,
                                          intercomm, errcodes_in(errcodes)));
@@ -70,26 +71,27 @@ int adapt_comm_spawn(LIKE(MPI_Comm_spawn), const char *command, const char *argv
 }
 
 /* ARGVS(i, j) is argument j of command i. */
-static char ***argument_lists_in(Frame *frame, const char *argvs, Length length, int count)
+static char ***argument_lists_in(Frame *frame, const char *argvs, Length length, int count,
+                                 TextReader *read)
 {
     if (argvs == &text_block.argvs_null || argvs == &f08_argvs_null)
         return MPI_ARGVS_NULL;
     char ***lists = frame_allocate(frame, count, sizeof *lists);
     for (int i = 0; lists && i < count; i++)
-        lists[i] = arguments_in(frame, argvs + (size_t)i * length, length, count);
+        lists[i] = arguments_in(frame, argvs + (size_t)i * length, length, count, read);
     return lists;
 }
 
 int adapt_comm_spawn_multiple(LIKE(MPI_Comm_spawn_multiple), const int *count, const char *commands,
                               const char *argvs, const int *maxprocs, const int *infos,
                               const int *root, const int *comm, int *intercomm, int *errcodes,
-                              Length command_length, Length argv_length)
+                              Length command_length, Length argv_length, TextReader *read_argument)
 {
     Frame frame = FRAME("MPI_Comm_spawn_multiple", KIND_COMM, *comm);
     char **programs = NULL, ***lists = MPI_ARGVS_NULL;
     if (MPIR_Fortran_is_root(*comm, *root) && *count > 0) {
-        programs = texts_in(&frame, commands, command_length, *count, 1);
-        lists = argument_lists_in(&frame, argvs, argv_length, *count);
+        programs = texts_in(&frame, commands, command_length, *count, 1, text_in);
+        lists = argument_lists_in(&frame, argvs, argv_length, *count, read_argument);
     }
     int failure = FRAME_CALL(frame, call(*count, programs, lists, maxprocs, infos, *root, *comm,
                                          intercomm, errcodes_in(errcodes)));

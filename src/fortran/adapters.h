@@ -46,11 +46,12 @@ int adapt_session_get_nth_pset(LIKE(MPI_Session_get_nth_pset), const int *sessio
                                const int *n, int *pset_len, char *name, Length length);
 int adapt_comm_spawn(LIKE(MPI_Comm_spawn), const char *command, const char *argv,
                      const int *maxprocs, const int *info, const int *root, const int *comm,
-                     int *intercomm, int *errcodes, Length command_length, Length argv_length);
+                     int *intercomm, int *errcodes, Length command_length, Length argv_length,
+                     TextReader *read_argument);
 int adapt_comm_spawn_multiple(LIKE(MPI_Comm_spawn_multiple), const int *count, const char *commands,
                               const char *argvs, const int *maxprocs, const int *infos,
                               const int *root, const int *comm, int *intercomm, int *errcodes,
-                              Length command_length, Length argv_length);
+                              Length command_length, Length argv_length, TextReader *read_argument);
 
 /* MPI-1's displacements, as addresses in memory of the frame. */
 MPI_Aint *displacements_in(Frame *frame, const int *displacements, int count);

@@ -77,7 +77,7 @@ typedef struct {
 EXPORT Procedure mpi_conversion_fn_null_, mpi_conversion_fn_null_c_;
 EXPORT Procedure f08_conversion_fn_null __asm__("__mpi_f08_callbacks_MOD_mpi_conversion_fn_null");
 EXPORT
-    Procedure f08_conversion_fn_null_c __asm__("__mpi_f08_callbacks_MOD_mpi_conversion_fn_null_c");
+Procedure f08_conversion_fn_null_c __asm__("__mpi_f08_callbacks_MOD_mpi_conversion_fn_null_c");
 
 /* A program that is not position-independent gives each alias an address of its own. */
 static bool is_null(Procedure *conversion)

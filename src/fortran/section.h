@@ -29,11 +29,16 @@ typedef struct {
     MPI_Datatype type;
 } Data;
 
-/* A quick test, which passes scalars and most arrays of one dimension. */
+/* A quick test, which misses only odd cases such as a stride in a dimension of one element. */
 static inline bool is_plainly_contiguous(const Descriptor *array)
 {
-    return !array->rank || (array->rank == 1 && array->dimensions[0].stride == 1 &&
-                            array->span <= (ptrdiff_t)array->element_bytes);
+    ptrdiff_t elements = 1;
+    for (int i = 0; i < array->rank; i++) {
+        if (UNLIKELY(array->dimensions[i].stride != elements))
+            return false;
+        elements *= array->dimensions[i].upper - array->dimensions[i].lower + 1;
+    }
+    return !array->rank || array->span <= (ptrdiff_t)array->element_bytes;
 }
 
 void section_describe(Frame *frame, const Descriptor *array, int partitions, Data *data);

@@ -45,14 +45,6 @@ void *region_in(void *region)
     return region == &f08_bottom ? MPI_BOTTOM : buffer_in(region);
 }
 
-MPI_Status *status_in(MPI_Status *status)
-{
-    if (status == &first_block.status_ignore || status == &second_block.statuses_ignore ||
-        status == &f08_status_ignore || status == &f08_statuses_ignore)
-        return MPI_STATUS_IGNORE;
-    return status;
-}
-
 int *weights_in(int *weights)
 {
     if (weights == &unweighted || weights == &f08_unweighted)

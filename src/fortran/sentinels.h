@@ -67,7 +67,13 @@ static inline void *f08_buffer_in(void *buffer)
 void *region_in(void *region);
 
 /* For one status or many. As in C, either constant serves for both. */
-MPI_Status *status_in(MPI_Status *status);
+static inline MPI_Status *status_in(MPI_Status *status)
+{
+    if (status == &first_block.status_ignore || status == &second_block.statuses_ignore ||
+        status == &f08_status_ignore || status == &f08_statuses_ignore)
+        return MPI_STATUS_IGNORE;
+    return status;
+}
 
 int *weights_in(int *weights);
 int *errcodes_in(int *errcodes);

@@ -39,9 +39,9 @@ typedef struct {
     } dimensions[MAX_DIMENSIONS];
 } Section;
 
-/* Replaces `*type` with a new committed one. One of it, from `section->first`, is what `count` of
- * the old type would be if the section were contiguous. A partitioned call gives the number of its
- * partitions, and any other gives 1. */
+/* Replaces `*type` with a committed one, which the caller frees. One of it, from `section->first`,
+ * is what `count` of the old type would be if the section were contiguous. A partitioned call gives
+ * the number of its partitions, and any other gives 1. */
 EXPORT int MPIR_Fortran_section_type(const Caller *caller, const Section *section, int partitions,
                                      MPI_Count count, MPI_Datatype *type);
 

@@ -28,23 +28,24 @@ char *text_in(Frame *frame, const char *text, Length length)
     return label_in(frame, text, length);
 }
 
-char **texts_in(Frame *frame, const char *texts, Length length, int count, int stride)
+char **texts_in(Frame *frame, const char *texts, Length length, int count, int stride,
+                TextReader *read)
 {
     char **list = frame_allocate(frame, (size_t)count + 1, sizeof *list);
     if (!list)
         return NULL;
     for (int i = 0; i < count; i++)
-        list[i] = text_in(frame, texts + (size_t)i * stride * length, length);
+        list[i] = read(frame, texts + (size_t)i * stride * length, length);
     list[count] = NULL;
     return list;
 }
 
-char **arguments_in(Frame *frame, const char *texts, Length length, int stride)
+char **arguments_in(Frame *frame, const char *texts, Length length, int stride, TextReader *read)
 {
     int count = 0;
     while (without_padding(texts + (size_t)count * stride * length, length))
         count++;
-    return texts_in(frame, texts, length, count, stride);
+    return texts_in(frame, texts, length, count, stride, read);
 }
 
 void text_out(char *to, Length length, const char *text, bool given)

@@ -19,11 +19,15 @@ char *text_in(Frame *frame, const char *text, Length length);
 /* Keeps leading blanks, which count in an object's name and in an error's string. */
 char *label_in(Frame *frame, const char *text, Length length);
 
+/* One of those two. */
+typedef char *TextReader(Frame *frame, const char *text, Length length);
+
 /* `count` strings that lie `stride` strings apart, and then NULL. */
-char **texts_in(Frame *frame, const char *texts, Length length, int count, int stride);
+char **texts_in(Frame *frame, const char *texts, Length length, int count, int stride,
+                TextReader *read);
 
 /* The same for a list that ends with a blank string. */
-char **arguments_in(Frame *frame, const char *texts, Length length, int stride);
+char **arguments_in(Frame *frame, const char *texts, Length length, int stride, TextReader *read);
 
 /* Pads the text or cuts it short, if the call has `given` one. */
 void text_out(char *to, Length length, const char *text, bool given);

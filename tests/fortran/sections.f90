@@ -26,8 +26,10 @@ program sections
     if (mod(round, 10) == 0) call access_window()
     if (mod(round, 10) == 0) call access_file()
   end do
+  call same_shapes_again()
   call other_elements()
   call refusals()
+  deallocate(mine, lefts, sums)
   call MPI_Finalize()
 
 contains
@@ -222,6 +224,28 @@ contains
       call MPI_Barrier(world)
     end do
     call MPI_File_close(file)
+  end subroutine
+
+  ! The library remembers some shapes. These differ in one respect at a time, and are too many.
+  subroutine same_shapes_again()
+    integer :: step, i
+    do i = 1, 4
+      do step = 2, 5
+        do n = 1, merge(2, side, i <= 2)
+          from => source(1:3:2, 1:side:step, 1:2)
+          to => sink(1:3:2, 1:side:step, 1:2)
+          expected => model(1:3:2, 1:side:step, 1:2)
+          lefts = pack(from, .true.) - me + left
+          call MPI_Sendrecv(from, n, MPI_INTEGER, right, 5, to, n, MPI_INTEGER, left, 5, world, &
+                            MPI_STATUS_IGNORE)
+          call expect(lefts(:n), "a remembered shape")
+          if (n > side / 2) cycle
+          call MPI_Sendrecv(from, n, MPI_2INTEGER, right, 5, to, n, MPI_2INTEGER, left, 5, world, &
+                            MPI_STATUS_IGNORE)
+          call expect(lefts(:2 * n), "the same shape in another datatype")
+        end do
+      end do
+    end do
   end subroutine
 
   subroutine other_elements()

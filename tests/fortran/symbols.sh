@@ -12,8 +12,8 @@ sed -nE 's/^ *(subroutine|function) (\w+)\(.*/\L\2_/p' "$modules" | grep -v _fun
 same "$(missing < declared)" ''
 
 # Only the tables of types refer to what is left out here.
-mpifort -std=f2018 -w -c "$modules"
-same "$(nm -g --defined-only modules.o | awk '!/def_init|___copy|asan/ { print $3 }' | missing)" ''
+mpifort -std=f2018 -w -fno-sanitize=all -c "$modules"
+same "$(nm -g --defined-only modules.o | awk '!/def_init|___copy/ { print $3 }' | missing)" ''
 
 # One of each form that programs built for MPICH 4.0 to 5.0 import.
 same "$(missing << 'END'

@@ -3,5 +3,7 @@
 # shellcheck source=tests/support/check.sh
 source "$(dirname "$0")/check.sh"
 
-mpifort -O2 -o program "$sources/tests/support/check.f90" "$2" 2> errors || fail "$(< errors)"
+# Sanitizers are for the library. Here they would only slow the compiler down.
+mpifort -O2 -fno-sanitize=all -c "$sources/tests/support/check.f90" "$2" 2> errors || fail "$(< errors)"
+mpifort -o program ./*.o
 mpiexec -n 3 ./program

@@ -147,6 +147,8 @@ def statements(procedure: Procedure, prefix: str) -> list[str]:
     callee = prefix + row.function(procedure.wide)
     if row.name in ADAPTERS:
         arguments = [callee, *(each.name for each in procedure.dummies), *lengths(procedure)]
+        if "spawn" in row.name:  # MPICH keeps an argument's leading blanks in mpi_f08 only
+            arguments.append("label_in" if procedure.f08 else "text_in")
         return [f"error_out(ierror, {ADAPTERS[row.name]}({', '.join(arguments)}));"]
     call = Call()
     for parameter in procedure.parameters:

@@ -69,13 +69,12 @@ static int layout_through(const Section *section, Buffer data, Layout **result)
 
 /* Partitions need not lie alike, so their type has the size of one and the layout of all. A
  * partitioned transfer reads only that layout's stream. */
-static int make_type(const Section *section, int partitions, MPI_Count count, MPI_Datatype *handle)
+static int make_type(const Section *section, int partitions, MPI_Count count, Datatype *old,
+                     Datatype **result)
 {
-    Datatype *old, *type;
+    Datatype *type;
     Buffer data;
     MPI_Count total;
-    TRY(check_active());
-    TRY(datatype_from_handle(*handle, &old));
     if (__builtin_mul_overflow(count, partitions, &total))
         return fail(MPI_ERR_COUNT, "%d partitions of %lld exceed 63 bits", partitions, count);
     TRY(datatype_buffer_at(old, 0, total, &data));
@@ -91,6 +90,61 @@ static int make_type(const Section *section, int partitions, MPI_Count count, MP
     type->lb = type->true_lb = layout->true_lb;
     type->extent = type->true_extent = layout->true_ub - layout->true_lb;
     datatype_commit(type);
+    *result = type;
+    return MPI_SUCCESS;
+}
+
+/* Making a type takes microseconds, and a halo exchange uses the same few shapes for ever. Those
+ * of a derived type are not kept, as that could hold on to much memory. */
+
+typedef struct {
+    Datatype *type; /* holds one handle */
+    const Datatype *old;
+    MPI_Count count;
+    Section section;
+} Remembered;
+
+static Remembered remembered[32];
+static unsigned next_to_forget;
+
+static bool have_same_shape(const Section *a, const Section *b)
+{
+    return a->element_bytes == b->element_bytes && a->rank == b->rank &&
+           !memcmp(a->dimensions, b->dimensions, a->rank * sizeof a->dimensions[0]);
+}
+
+static Datatype *recall(const Section *section, MPI_Count count, const Datatype *old)
+{
+    for (const Remembered *each = remembered; each < remembered + COUNT_OF(remembered); each++)
+        if (each->count == count && each->old == old && have_same_shape(&each->section, section))
+            return each->type;
+    return NULL;
+}
+
+static void remember(Remembered latest)
+{
+    Remembered *place = &remembered[next_to_forget++ % COUNT_OF(remembered)];
+    if (place->type)
+        mpi_type_free(&place->type);
+    *place = latest;
+}
+
+static int find_type(const Section *section, int partitions, MPI_Count count, MPI_Datatype *handle)
+{
+    Datatype *old;
+    TRY(check_active());
+    TRY(datatype_from_handle(*handle, &old));
+    bool is_kept = old->predefined && partitions == 1;
+    Datatype *type = is_kept ? recall(section, count, old) : NULL;
+    if (!type) {
+        TRY(make_type(section, partitions, count, old, &type));
+        if (is_kept)
+            remember((Remembered){type, old, count, *section});
+    }
+    if (is_kept) {
+        type->handles++;
+        object_retain(&type->object);
+    }
     *handle = datatype_to_handle(type);
     return MPI_SUCCESS;
 }
@@ -99,5 +153,5 @@ int MPIR_Fortran_section_type(const Caller *caller, const Section *section, int 
                               MPI_Count count, MPI_Datatype *type)
 {
     entry_begin();
-    return entry_end(make_type(section, partitions, count, type), caller->name, caller->target);
+    return entry_end(find_type(section, partitions, count, type), caller->name, caller->target);
 }
