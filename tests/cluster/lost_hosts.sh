@@ -1,14 +1,12 @@
 #!/bin/bash
 # A host that dies or falls silent ends its job, and one that is only stopped does not. Most of
 # these take 20 s, so they run at once.
-# shellcheck disable=SC2016 # ranks expand their own variables
 # shellcheck source=tests/support/cluster.sh
 SSH_HOSTS=5 source "$(dirname "$0")/../support/cluster.sh" ssh_hosts "$1"
 
 declare -A launchers
 start() { # HOST
-    mpiexec -hosts "h1,$1" sh -c 'echo $PPID > "agent.$(hostname)"; echo $$ >> "ranks.$0"
-        until [ -e done ]; do sleep 0.2; done' "$1" 2> "errors.$1" &
+    mpiexec -hosts "h1,$1" "$actor" barrier process chat_until=done > "ranks.$1" 2> "errors.$1" &
     launchers[$1]=$!
 }
 ends() { # HOST STATUS
@@ -19,13 +17,13 @@ ends() { # HOST STATUS
 }
 
 ip netns exec h5 ip rule add ipproto tcp dport 50123 prohibit
-touch ranks.h5
 DUNLIN_PORTS=50123-50123 start h5
 for host in h2 h3 h4; do
     start "$host"
     eventually has_lines "ranks.$host" 2
 done
-kill -STOP "$(< agent.h4)"
+mapfile -t stopped < <(ip netns pids h4)
+kill -STOP "${stopped[@]}"
 set_rail h3 0 down
 
 mapfile -t processes < <(ip netns pids h2)
@@ -41,6 +39,6 @@ ends h5 1
 grep -q 'h5 cannot reach port 50123 .* tried 10.78.0.1 .Permission denied' errors || fail "$(< errors)"
 
 sleep 2
-kill -CONT "$(< agent.h4)"
+kill -CONT "${stopped[@]}"
 touch 'done'
 ends h4 0

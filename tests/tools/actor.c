@@ -21,6 +21,16 @@ static void introduce(void)
     printf("%d/%d in %d\n", rank, size, *program);
 }
 
+/* The ranks keep exchanging messages until rank 0 finds the file. */
+static void chat_until(const char *file)
+{
+    for (int is_over = 0; !is_over; usleep(100000)) {
+        is_over = access(file, F_OK) == 0;
+        MPI_Bcast(&is_over, 1, MPI_INT, 0, MPI_COMM_WORLD);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+}
+
 static void greet(const char *verb, MPI_Comm inter)
 {
     int one = 1, others;
@@ -132,6 +142,8 @@ static void take_step(const char *step, char *value)
         dprintf(STDOUT_FILENO, "%d\n", getpid());
     else if (strcmp(step, "barrier") == 0)
         MPI_Barrier(MPI_COMM_WORLD);
+    else if (strcmp(step, "chat_until") == 0 && value)
+        chat_until(value);
     else if (strcmp(step, "wait") == 0)
         MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     else if (strcmp(step, "misaddress") == 0)

@@ -64,8 +64,10 @@ static bool has_loader_string(const char *file, const char *text, size_t length)
 
 static bool needs_much_static_tls(const char *file)
 {
-    return has_loader_string(file, "libtsan.so", strlen("libtsan.so")) ||
-           has_loader_string(file, "liblsan.so", strlen("liblsan.so"));
+    /* Most programs are ruled out in one search. */
+    return has_loader_string(file, "san.so", strlen("san.so")) &&
+           (has_loader_string(file, "libtsan.so", strlen("libtsan.so")) ||
+            has_loader_string(file, "liblsan.so", strlen("liblsan.so")));
 }
 
 static bool holds_other_mpi(const char *folders, const char *own_folder)
