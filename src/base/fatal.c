@@ -2,10 +2,12 @@
 #include "base/fatal.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { LONGEST_TEXT = 1024, LONGEST_LINE = LONGEST_TEXT + 128 };
@@ -40,6 +42,24 @@ void complain(const char *format, ...)
     dprintf(STDERR_FILENO, "%s\n", line);
 }
 
+/* gfortran's FLUSH, if the program has that library. NULL stands for every unit. */
+extern void _gfortran_flush_i4(int *unit) __attribute__((weak, visibility("default")));
+
+static void *flush_units(void *unused)
+{
+    _gfortran_flush_i4(NULL);
+    return unused;
+}
+
+/* Fortran buffers its files apart from C. A unit stays locked if the failure came in the middle of
+ * a WRITE, so another thread tries, for a limited time. */
+static void flush_fortran(void)
+{
+    pthread_t thread;
+    if (_gfortran_flush_i4 && !pthread_create(&thread, NULL, flush_units, NULL))
+        pthread_timedjoin_np(thread, NULL, &(struct timespec){.tv_sec = time(NULL) + 3});
+}
+
 void fatal_with_status(int status, const char *format, ...)
 {
     char line[LONGEST_LINE];
@@ -48,6 +68,7 @@ void fatal_with_status(int status, const char *format, ...)
     format_line(line, format, arguments);
     va_end(arguments);
     fflush(NULL);
+    flush_fortran();
     /* Only the low byte of a status survives, and a failure must not turn into success. */
     status = status && !(status & 255) ? EXIT_FAILURE : status & 255;
     if (end_whole_job)

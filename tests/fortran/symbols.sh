@@ -50,12 +50,13 @@ mpifort -std=f95 -Wall -Werror -fsyntax-only -ffree-form values.f || fail 'not i
 mpifort -std=f95 -Wall -Werror -no-pie -o values values.f || fail 'not in fixed form'
 gives '-1946157055|1681915906|511' ./values
 
-# A program that names Debian's library, and spells names in another way, runs.
+# A program that names Debian's library, spells names in another way and has wide integers runs.
 cat > other.f << 'END'
       include 'mpif.h'
+      integer(MPI_INTEGER_KIND) n, ierror
       call MPI_INIT(ierror)
       call MPI_COMM_SIZE(MPI_COMM_WORLD, n, ierror)
-      call MPI_ALLREDUCE(MPI_IN_PLACE, n, 1, MPI_INTEGER, MPI_SUM,
+      call MPI_ALLREDUCE(MPI_IN_PLACE, n, 1_4, MPI_INTEGER, MPI_SUM,
      &     MPI_COMM_WORLD, ierror)
       print '(i0)', n
       call MPI_FINALIZE(ierror)
@@ -64,5 +65,6 @@ END
 printf 'void mpi_%s__(void) {}\n' init comm_size allreduce finalize > stub.c
 echo 'int mpipriv1_[7];' >> stub.c
 cc -shared -Wl,-soname,libmpichfort.so.12 -o libmpichfort.so.12 stub.c
-${DUNLIN_FC:-gfortran} -fsecond-underscore -I"$build/include" -o other other.f libmpichfort.so.12
+${DUNLIN_FC:-gfortran} -fsecond-underscore -fdefault-integer-8 -I"$build/include" \
+    -o other other.f libmpichfort.so.12
 gives '4|4' mpiexec -n 2 ./other

@@ -23,8 +23,8 @@ class Constant:
 
     def integer_declaration(self) -> list[str]:
         """In two statements, which fit the lines of fixed form."""
-        integer = "integer(kind=MPI_OFFSET_KIND)" if self.type == "MPI_Offset" else "integer"
-        return [f"{integer} {self.name}", f"parameter ({self.name} = {self.value})"]
+        kind = 8 if self.type == "MPI_Offset" else 4  # whatever the program's default is
+        return [f"integer({kind}) {self.name}", f"parameter ({self.name} = {self.value})"]
 
     def f08_declaration(self) -> list[str]:
         if not self.is_handle:
