@@ -35,7 +35,7 @@ static void review_duty(Network *network)
 
 bool network_flush(Network *network)
 {
-    network->endpoint->has_output = false;
+    network->endpoint->in_burst = network->is_alerted = false;
     network->in_progress = true;
     bool any = tcp_flush(&network->link);
     network->in_progress = false;
@@ -52,16 +52,19 @@ NOINLINE static void push(Network *network)
 
 void core_push(Endpoint *endpoint)
 {
-    if (UNLIKELY(endpoint->has_output))
+    if (UNLIKELY(endpoint->in_burst))
         push(endpoint->network);
 }
 
 static void note_output(Network *network)
 {
     network->idle_polls = network->polls_to_skip = 0;
-    if (network->in_progress || network->endpoint->has_output || !tcp_has_output(&network->link))
+    if (network->in_progress)
         return;
-    network->endpoint->has_output = true;
+    network->endpoint->in_burst = true;
+    if (network->is_alerted || !tcp_has_output(&network->link))
+        return;
+    network->is_alerted = true;
     review_duty(network);
     network_alert(network);
 }

@@ -83,7 +83,7 @@ typedef struct {
 struct dunlin_endpoint {
     Peer **peers; /* NULL where never spoken to */
     Network *network;
-    bool has_output; /* which waits for core_push */
+    bool in_burst; /* the program has sent over it since the last core_push or poll */
     ShmLink link;
     PostedQueue posted;
     List busy_peers, tasks;

@@ -91,7 +91,7 @@ void link_neglected(TcpLink *link)
 
 bool network_poll(Network *network, bool thorough)
 {
-    bool any = network->endpoint->has_output && network_flush(network);
+    bool any = network->endpoint->in_burst && network_flush(network);
     network->in_progress = true;
     network->bursts++;
     if (!thorough && network->polls_to_skip) {

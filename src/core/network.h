@@ -23,7 +23,7 @@ struct Remote {
 
 struct Network {
     Endpoint *endpoint;
-    bool in_progress, is_serving, has_neighbours;
+    bool in_progress, is_serving, is_alerted, has_neighbours;
     unsigned idle_polls, polls_to_skip;
     uint64_t bursts;   /* each call that waits, tests or probes ends one */
     uint64_t unpolled; /* bytes sent since the last look for news */
