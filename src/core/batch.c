@@ -9,20 +9,30 @@
 
 enum { BURST_GAP = 20 * MICROSECOND, BATCH_MAX = 64 * 1024 };
 
-/* Setting the alarm is a system call, so one that is still far enough off is left as it is. */
-enum { ALARM_AFTER = 150 * MICROSECOND, ALARM_MARGIN = 40 * MICROSECOND };
+/* Setting the alarm can cost as much as a write. So one that is still far enough off stands, and a
+ * program that keeps coming back in time gets none: the helper's regular looks cover its lapse. */
+enum { ALARM_AFTER = 120 * MICROSECOND, ALARM_MARGIN = 40 * MICROSECOND, TRUSTED_AFTER = 32 };
 
 /* A sender must look for news now and then, or it would never learn that it is throttled. */
 enum { UNPOLLED_MAX = 4 << 20 };
 
 void network_alert(Network *network)
 {
-    atomic_store_explicit(&network->endpoint->attended, false, memory_order_relaxed);
-    int64_t now = clock_now();
-    if (network->alarm - now >= ALARM_MARGIN)
+    if (network->left_at)
         return;
-    network->alarm = now + ALARM_AFTER;
+    atomic_store_explicit(&network->endpoint->attended, false, memory_order_relaxed);
+    network->left_at = clock_now();
+    if (network->punctual == TRUSTED_AFTER || network->alarm - network->left_at >= ALARM_MARGIN)
+        return;
+    network->alarm = network->left_at + ALARM_AFTER;
     tcp_set_alarm(&network->link, ALARM_AFTER);
+}
+
+static void note_return(Network *network)
+{
+    bool is_late = clock_now() - network->left_at > ALARM_AFTER;
+    network->punctual = is_late ? 0 : (unsigned)smaller(network->punctual + 1, TRUSTED_AFTER);
+    network->left_at = 0;
 }
 
 static void review_duty(Network *network)
@@ -35,7 +45,9 @@ static void review_duty(Network *network)
 
 bool network_flush(Network *network)
 {
-    network->endpoint->in_burst = network->is_alerted = false;
+    if (network->left_at)
+        note_return(network);
+    network->endpoint->in_burst = false;
     network->in_progress = true;
     bool any = tcp_flush(&network->link);
     network->in_progress = false;
@@ -62,9 +74,8 @@ static void note_output(Network *network)
     if (network->in_progress)
         return;
     network->endpoint->in_burst = true;
-    if (network->is_alerted || !tcp_has_output(&network->link))
+    if (!tcp_has_output(&network->link))
         return;
-    network->is_alerted = true;
     review_duty(network);
     network_alert(network);
 }

@@ -188,6 +188,7 @@ void messages_free(Endpoint *endpoint);
 
 /* helper.c */
 void helper_start(Endpoint *endpoint);
+void helper_step_aside(Endpoint *endpoint);
 void helper_stop(Endpoint *endpoint);
 void helper_watch(Endpoint *endpoint, Peer *peer); /* a duty until the busy peer is idle */
 bool helper_nudge(Board *board);

@@ -11,6 +11,7 @@
 #include "base/lock.h"
 #include "base/thread.h"
 #include "core/network.h"
+#include "job/job.h"
 
 enum { LOOK_MIN = 100 * MICROSECOND, LOOK_MAX = 2 * MILLISECOND, CROWDED_SLOWDOWN = 8 };
 enum { ABSENT_AFTER = 50 * MICROSECOND, SPIN_FOR = 20 * MICROSECOND };
@@ -141,6 +142,20 @@ void helper_start(Endpoint *endpoint)
         return;
     endpoint->helper.thread = thread_start(run, endpoint);
     endpoint->helper.started = true;
+}
+
+/* The helper works only while the program computes, so the program's only processor is the one
+ * place where it is sure to be in the way. On any other, a rank may be merely waiting. */
+void helper_step_aside(Endpoint *endpoint)
+{
+    cpu_set_t own, all, others;
+    if (sched_getaffinity(0, sizeof own, &own) || CPU_COUNT(&own) > 1 ||
+        sched_getaffinity(job_join()->launcher, sizeof all, &all))
+        return;
+    CPU_XOR(&others, &all, &own);
+    CPU_AND(&others, &others, &all);
+    if (CPU_COUNT(&others))
+        pthread_setaffinity_np(endpoint->helper.thread, sizeof others, &others);
 }
 
 void core_serve(Endpoint *endpoint, int change)

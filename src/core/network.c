@@ -42,10 +42,13 @@ static TcpPeer *make_remote(Network *network, Peer *peer)
     remote->peer = peer;
     remote->network = network;
     list_init(&remote->throttled);
+    if (list_is_empty(&network->link.everyone)) {
+        helper_start(endpoint);
+        helper_step_aside(endpoint);
+        tcp_start_sentry(&network->link);
+    }
     tcp_add_peer(&network->link, &remote->link, peer->link.id, peer->index < endpoint->job_size);
     peer->throttling = &remote->throttling;
-    helper_start(endpoint);
-    tcp_start_sentry(&network->link);
     return &remote->link;
 }
 
@@ -91,7 +94,7 @@ void link_neglected(TcpLink *link)
 
 bool network_poll(Network *network, bool thorough)
 {
-    bool any = network->endpoint->in_burst && network_flush(network);
+    bool any = (network->endpoint->in_burst || network->left_at) && network_flush(network);
     network->in_progress = true;
     network->bursts++;
     if (!thorough && network->polls_to_skip) {

@@ -23,11 +23,13 @@ struct Remote {
 
 struct Network {
     Endpoint *endpoint;
-    bool in_progress, is_serving, is_alerted, has_neighbours;
+    bool in_progress, is_serving, has_neighbours;
     unsigned idle_polls, polls_to_skip;
     uint64_t bursts;   /* each call that waits, tests or probes ends one */
     uint64_t unpolled; /* bytes sent since the last look for news */
+    int64_t left_at;   /* when the program left work here, or 0 if it has been back since */
     int64_t alarm;
+    unsigned punctual; /* how often in a row it came back before an alarm would ring */
     List throttled;
     Reach reach;
     TcpLink link;

@@ -21,6 +21,8 @@ enum {
 /* A rank that died is for the launcher to name; this gives it the time to end the job. */
 enum { GRACE = 2 * TICKS_FOR_SECOND };
 
+enum { SHORT_PATH = 2 * MILLISECOND };
+
 void peer_condemn(TcpPeer *peer)
 {
     peer->doom = peer->doom ?: GRACE;
@@ -84,9 +86,26 @@ static void announce_closed(TcpPeer *peer)
     peer_watch(peer);
 }
 
-void rail_come_up(Rail *rail)
+static struct tcp_info info_of(const Rail *rail)
+{
+    struct tcp_info info = {0};
+    getsockopt(rail->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info;
+}
+
+/* BBR paces every burst with timers, which on a short path halves the bandwidth. */
+static void tune(const Rail *rail)
 {
     setsockopt(rail->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    char control[16] = "";
+    getsockopt(rail->socket, IPPROTO_TCP, TCP_CONGESTION, control, &(socklen_t){sizeof control});
+    if (!strncmp(control, "bbr", 3) && info_of(rail).tcpi_rtt < SHORT_PATH / MICROSECOND)
+        setsockopt(rail->socket, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno");
+}
+
+void rail_come_up(Rail *rail)
+{
+    tune(rail);
     rail->state = RAIL_UP;
     rail->error = rail->ticks = 0;
     rail->peer->has_connected = true;
@@ -137,8 +156,7 @@ void rail_closed_by_peer(Rail *rail, uint64_t frames)
 
 static bool is_silent(const Rail *rail)
 {
-    struct tcp_info info = {0};
-    getsockopt(rail->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    struct tcp_info info = info_of(rail);
     return (info.tcpi_retransmits || info.tcpi_probes > 1) &&
            info.tcpi_last_ack_recv > TICK / MILLISECOND;
 }

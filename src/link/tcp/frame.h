@@ -15,6 +15,7 @@ enum {
     FRAME_STRIPED = 2, /* it may take any rail */
     FRAME_LENT = 4,    /* its body stays in the sender's buffer, and is not in the queue */
     FRAME_WANTS_RECEIPT = 8,
+    FRAME_SPLICED = 16, /* lent, and the kernel may read that buffer until the receipt comes */
 };
 
 /* The link's own frames. They belong to their rail, and are never replayed on another. */

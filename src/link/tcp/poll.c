@@ -32,6 +32,8 @@ void rail_hang_up(Rail *rail, RailState next)
         shutdown(rail->socket, SHUT_RDWR);
         close(rail->socket);
     }
+    if (link->pipe.user == rail)
+        pipe_close(&link->pipe);
     if (link->hot == rail)
         link->streak = 0;
     free(rail->stash);
@@ -87,6 +89,7 @@ void tcp_close_link(TcpLink *link)
     }
     for (int index = 0; index < link->door_count; index++)
         door_close(&link->doors[index]);
+    pipe_close(&link->pipe);
     close(link->events);
     free(link->input);
 }

@@ -39,6 +39,11 @@ void rail_send_receipt(Rail *rail, unsigned flags);
 void rail_release(Rail *rail, uint64_t frames);
 void rail_take_over(Rail *rail, FrameQueue *frames);
 void peer_mark_unflushed(TcpPeer *peer);
+uint64_t rail_count_sent(Rail *rail, ssize_t result, uint64_t offered);
+
+/* splice.c. What rail_splice leaves may be copied, unless the rail is then blocked. */
+uint64_t rail_splice(Rail *rail, const char *bytes, uint64_t length);
+void pipe_close(Pipe *pipe);
 
 /* receive.c */
 bool rail_read(Rail *rail);

@@ -9,6 +9,9 @@
 
 enum { KIB = 1024, UNWRITTEN_MAX = 256 * KIB, KEPT_MAX = 8192 * KIB, RECEIPT_EVERY = 64 * KIB };
 
+/* A shorter message stays in the cache, where a copy costs less than pinning its pages. */
+enum { SPLICE_FROM = 1024 * KIB };
+
 static const unsigned char padding[8];
 
 static void mark_unflushed(TcpPeer *peer)
@@ -111,35 +114,49 @@ void tcp_stripe(Rail *rail, unsigned kind, PacketHeader header, Buffer data, uin
                      FRAME_LONG | FRAME_STRIPED | (data.layout ? 0 : FRAME_LENT), header};
     if (data.layout)
         buffer_read(data, offset, frame + 1, length);
+    else if (data.length >= SPLICE_FROM)
+        frame->flags |= FRAME_SPLICED | FRAME_WANTS_RECEIPT;
     rail->peer->has_chores = true;
     enqueue(rail, frame);
 }
 
-/* Writes the queue up to `stop`, then a padded body from `offset`. Returns how much of that went.
- * A connection that has failed is left for the reader to close, as it may still hold frames. */
-static uint64_t transmit(Rail *rail, uint64_t stop, const char *body, uint64_t length,
-                         uint64_t offset)
+/* A connection that has failed is left for the reader to close, as it may still hold frames. */
+uint64_t rail_count_sent(Rail *rail, ssize_t result, uint64_t offered)
 {
-    uint64_t queued = stop - rail->written, left = frame_padded(length) - offset;
-    uint64_t data = length - smaller(offset, length);
-    struct iovec parts[] = {{queue_at(&rail->queue, rail->written), queued},
-                            {(void *)(body ? body + length - data : NULL), data},
-                            {(void *)padding, left - data}};
-    ssize_t sent = body ? sendmsg(rail->socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 3},
-                                  MSG_NOSIGNAL)
-                        : send(rail->socket, parts[0].iov_base, queued, MSG_NOSIGNAL);
-    if (UNLIKELY(sent < 0)) {
-        rail->error = errno == EAGAIN ? rail->error : errno;
-        sent = 0;
-    }
-    rail->is_blocked = (uint64_t)sent < queued + left;
+    if (UNLIKELY(result < 0) && errno != EAGAIN)
+        rail->error = errno;
+    rail->is_blocked = result != (ssize_t)offered;
     if (UNLIKELY(rail->is_blocked) && !rail->awaits_room) {
         rail->awaits_room = true;
         rail_listen_for(rail, EPOLL_CTL_MOD, EPOLLIN | EPOLLOUT);
     }
     peer_watch(rail->peer);
-    rail->written += smaller((uint64_t)sent, queued);
-    return (uint64_t)sent - smaller((uint64_t)sent, queued);
+    return result < 0 ? 0 : (uint64_t)result;
+}
+
+static void transmit(Rail *rail, uint64_t stop, int flags)
+{
+    uint64_t length = stop - rail->written;
+    ssize_t result =
+        send(rail->socket, queue_at(&rail->queue, rail->written), length, MSG_NOSIGNAL | flags);
+    rail->written += rail_count_sent(rail, result, length);
+}
+
+/* Writes the queue up to `stop`, then a padded body from `offset`. Returns how much of that went.
+ */
+static uint64_t transmit_body(Rail *rail, uint64_t stop, const char *body, uint64_t length,
+                              uint64_t offset)
+{
+    uint64_t queued = stop - rail->written, left = frame_padded(length) - offset;
+    uint64_t data = length - smaller(offset, length);
+    struct iovec parts[] = {{queue_at(&rail->queue, rail->written), queued},
+                            {(void *)(body + length - data), data},
+                            {(void *)padding, left - data}};
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)};
+    uint64_t sent =
+        rail_count_sent(rail, sendmsg(rail->socket, &message, MSG_NOSIGNAL), queued + left);
+    rail->written += smaller(sent, queued);
+    return sent - smaller(sent, queued);
 }
 
 static uint64_t next_loan(const Rail *rail)
@@ -155,8 +172,15 @@ static uint64_t next_loan(const Rail *rail)
 static void write_loan(Rail *rail)
 {
     const Frame *frame = queue_at(&rail->queue, rail->loan_at - sizeof *frame);
-    rail->loan_written += transmit(rail, rail->loan_at, link_borrow(rail->peer, frame->header),
-                                   frame->length, rail->loan_written);
+    const char *body = link_borrow(rail->peer, frame->header);
+    if (frame->flags & FRAME_SPLICED && rail->written < rail->loan_at)
+        transmit(rail, rail->loan_at, MSG_MORE);
+    if (frame->flags & FRAME_SPLICED && !rail->is_blocked && rail->loan_written < frame->length)
+        rail->loan_written +=
+            rail_splice(rail, body + rail->loan_written, frame->length - rail->loan_written);
+    if (!rail->is_blocked && rail->loan_written < frame_padded(frame->length))
+        rail->loan_written +=
+            transmit_body(rail, rail->loan_at, body, frame->length, rail->loan_written);
     if (rail->is_blocked)
         return;
     rail->loan_written = 0;
@@ -170,7 +194,7 @@ static bool write_rail(Rail *rail)
         if (rail->loan_at)
             write_loan(rail);
         else
-            transmit(rail, rail->queue.end, NULL, 0, 0);
+            transmit(rail, rail->queue.end, 0);
     }
     if (LIKELY(!rail->peer->keeps_frames && !rail->striped && !tcp_unwritten(rail))) {
         rail->queue.start = rail->queue.end;
@@ -196,8 +220,8 @@ void tcp_send_long(TcpPeer *peer, unsigned kind, Buffer body)
     Rail *rail = peer->open;
     uint64_t sent = 0;
     if (rail && !peer->keeps_frames && !body.layout && !rail->is_blocked && !rail->loan_at) {
-        sent =
-            transmit(rail, rail->queue.end - frame_padded(body.length), body.base, body.length, 0);
+        sent = transmit_body(rail, rail->queue.end - frame_padded(body.length), body.base,
+                             body.length, 0);
         rail->written += sent;
     }
     if (sent < body.length)
@@ -210,7 +234,9 @@ void rail_release(Rail *rail, uint64_t frames)
     while (rail->released < frames && queue_size(&rail->queue)) {
         Frame frame = *(Frame *)queue_at(&rail->queue, rail->queue.start);
         uint64_t end = rail->queue.start + frame_queued_size(&frame);
-        if (rail->state == RAIL_UP && (end > rail->written || end == rail->loan_at))
+        bool is_in_use = end > rail->written || end == rail->loan_at ||
+                         (frame.flags & FRAME_SPLICED && rail->released >= rail->confirmed);
+        if (rail->state == RAIL_UP && is_in_use)
             break;
         rail->queue.start = end;
         rail->released++;

@@ -5,7 +5,7 @@
  *
  * While a peer has several rails, a frame is kept until a receipt covers it. When a rail fails,
  * both sides close it and tell each other how many frames they took from it. The rest is replayed
- * on another rail, and later packets wait behind that. With one rail there are no receipts.
+ * on another rail, and later packets wait behind that. With one rail nothing is kept.
  *
  * The link calls the core only from tcp_poll and tcp_flush, but for link_borrow.
  */
@@ -92,6 +92,13 @@ typedef struct {
     bool started;
 } Sentry;
 
+typedef struct {
+    int ends[2];
+    bool is_open, is_refused;
+    Rail *user;
+    uint64_t held;
+} Pipe;
+
 struct TcpLink {
     List unflushed, watched, everyone;
     int events;
@@ -104,6 +111,7 @@ struct TcpLink {
     TcpName name;
     Door doors[2]; /* one for this host alone, and one for all */
     int door_count;
+    Pipe pipe;
     Sentry sentry;
 };
 
@@ -124,7 +132,8 @@ void tcp_commit(TcpPeer *peer, unsigned kind, PacketHeader header, uint32_t leng
 void tcp_send_long(TcpPeer *peer, unsigned kind, Buffer body);
 
 /* A long packet on any rail that is up: `length` bytes of `data` from `offset`. Contiguous ones are
- * not copied, but asked for with link_borrow. Either kind ends with link_return. */
+ * not copied, but asked for with link_borrow. Either kind ends with link_return, which may wait for
+ * the peer. */
 void tcp_stripe(Rail *rail, unsigned kind, PacketHeader header, Buffer data, uint64_t offset,
                 uint32_t length);
 
