@@ -101,11 +101,22 @@ static int count_processes(const Order *order, int *total)
     return MPI_SUCCESS;
 }
 
+static bool stays_on_this_host(const Order *order)
+{
+    bool stays = !job_join()->may_spread;
+    for (int index = 0; stays && index < order->count; index++) {
+        Info *info;
+        stays = dynamic_resolve_info(order->infos[index], &info) ||
+                !(info_get(info, "host") || info_get(info, "hostfile"));
+    }
+    return stays;
+}
+
 static int spawn_as_root(const Order *order, Group *parents, int *total, Acquaintance *children)
 {
     char port_name[MPI_MAX_PORT_NAME];
     TRY(count_processes(order, total));
-    TRY(port_open(true, port_name));
+    TRY(port_open(stays_on_this_host(order), port_name));
     int error = start_job(order, port_name);
     if (!error)
         error = port_accept(port_name, parents, children);

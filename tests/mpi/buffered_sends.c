@@ -1,5 +1,6 @@
 /* Buffered sends finish with no receive, within exactly the room that the standard asks for. */
 /* ranks: 1 2 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include "communicators.h"
 

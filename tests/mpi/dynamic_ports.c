@@ -1,5 +1,6 @@
 /* Ports, the name service and MPI_Comm_join, between the even and the odd ranks. */
 /* ranks: 2 5 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* threaded */
 #include <netinet/in.h>
 #include <pthread.h>

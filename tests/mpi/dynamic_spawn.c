@@ -2,6 +2,7 @@
  * program spawns itself, with a role as its first argument.
  */
 /* ranks: 1 3 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include <limits.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 /* Once a session or the world model has ended, the program may reuse the memory of its sends, even
  * though another session keeps the library going. */
 /* ranks: 2 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include <unistd.h>
 

@@ -1,5 +1,6 @@
 /* Partitioned transfers, cut and laid out differently on the two sides. */
 /* ranks: 1 3 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include "communicators.h"
 

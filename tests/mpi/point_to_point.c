@@ -1,5 +1,6 @@
 /* Each mode of sending meets each way of receiving, at lengths beside every change of protocol. */
 /* ranks: 1 2 3 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include <limits.h>
 #include <mpi.h>

@@ -1,5 +1,6 @@
 /* Threads that block, test and probe side by side all get their turn and their own messages. */
 /* ranks: 1 2 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* threaded */
 #include <mpi.h>
 #include <pthread.h>

@@ -1,5 +1,6 @@
 /* Sessions before, beside and after the world model. */
 /* ranks: 1 4 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 #include "communicators.h"
 
 static MPI_Session open_session(void)

@@ -1,5 +1,6 @@
 /* What may be asked before and after, and the messages that MPI_Finalize still delivers. */
 /* ranks: 1 2 6 */
+/* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include <unistd.h>
 
