@@ -71,10 +71,11 @@ nsenter --target 1 --net tc -s qdisc show dev port2-0 | grep -q 'dropped [1-9]' 
 wait "$unreachable" || exit
 
 # Jobs that were started apart, each on one host, meet at a port.
-mpiexec -n 2 "$actor" "serve=$scratch" > served &
-gives 'called 2' ssh h2 "$build/bin/mpiexec" -n 3 "$actor" "call=$scratch"
+mpiexec -n 2 "$actor" serve= > served &
+eventually has_lines served 1
+gives 'called 2' ssh h2 "$build/bin/mpiexec" -n 3 "$actor" "call=$(< served)"
 wait $! || fail 'the server failed'
-same "$(< served)" 'served 3'
+same "$(tail -1 served)" 'served 3'
 
 # IPv6 alone.
 ip -n h1 link set rail1 up

@@ -40,13 +40,17 @@ static void greet(const char *verb, MPI_Comm inter)
     MPI_Comm_disconnect(&inter);
 }
 
+/* Without a service, it prints the port's name. */
 static void serve(const char *service)
 {
     char port[MPI_MAX_PORT_NAME];
     MPI_Comm client;
     if (rank == 0) {
         MPI_Open_port(MPI_INFO_NULL, port);
-        MPI_Publish_name(service, MPI_INFO_NULL, port);
+        if (*service)
+            MPI_Publish_name(service, MPI_INFO_NULL, port);
+        else
+            CHECK(puts(port) >= 0 && !fflush(stdout));
     }
     MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &client);
     greet("served", client);
@@ -57,7 +61,9 @@ static void call(const char *service)
     char port[MPI_MAX_PORT_NAME];
     MPI_Comm server;
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-    while (rank == 0 && class_of(MPI_Lookup_name(service, MPI_INFO_NULL, port)) == MPI_ERR_NAME)
+    snprintf(port, sizeof port, "%s", service);
+    while (rank == 0 && !strchr(service, ':') &&
+           class_of(MPI_Lookup_name(service, MPI_INFO_NULL, port)) == MPI_ERR_NAME)
         usleep(10000);
     MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &server);
     greet("called", server);

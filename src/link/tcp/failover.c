@@ -198,6 +198,8 @@ _Noreturn static void report_loss(TcpPeer *peer)
             interfaces_may_reach(whereabouts, index) ? strerror(error)
                                                      : "an address of this host too");
     }
+    if (!peer->has_connected)
+        snprintf(text + length, sizeof text - length, "; see DUNLIN_RAILS and DUNLIN_PORTS");
     link_lost(peer, text);
 }
 
