@@ -27,7 +27,7 @@ demo: all
 
 test: all
 	@tools/need_packages.sh g++ libcmocka-dev \
-	    autoconf dpkg-dev environment-modules file mandoc meson pkgconf
+	    autoconf dpkg-dev environment-modules file iproute2 mandoc meson pkgconf
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests -- -k 0
 	@ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
 
