@@ -35,8 +35,9 @@ static int choose_rail(const Remote *remote, uint64_t left, int64_t now)
             continue;
         if (!rail->striped && now - pace->since > RETRY_AFTER)
             return index;
+        Pace so_far = {pace->bytes, pace->time + (rail->striped ? now - pace->since : 0), now};
         double end =
-            (double)(rail->striped + smaller(left, fragment_for(pace))) * time_for_byte(pace);
+            (double)(rail->striped + smaller(left, fragment_for(pace))) * time_for_byte(&so_far);
         if (best < 0 || end < soonest) {
             best = index;
             soonest = end;
@@ -57,7 +58,10 @@ bool stripe_next(Endpoint *endpoint, Transfer *send)
     Rail *rail = &remote->link.rails[index];
     if (rail->is_blocked || rail->loan_at || tcp_unwritten(rail) >= PACKED_FRAGMENT_MAX)
         return false;
+    /* A rail is trusted with no more than it has delivered lately, as its pace may be a guess. */
     Pace *pace = &remote->paces[index];
+    if (remote->link.rails_up > 1 && rail->striped > pace->bytes)
+        return false;
     if (!rail->striped)
         pace->since = now;
     length = smaller(length, remote->link.rails_up > 1 ? fragment_for(pace) : FRAGMENT_MAX);
@@ -86,9 +90,9 @@ void link_return(TcpPeer *link, int rail, PacketHeader header, uint32_t length)
     Pace *pace = &remote_of(link)->paces[rail];
     int64_t now = clock_now();
     pace->bytes += length;
-    pace->time += (int64_t)smaller((uint64_t)(now - pace->since), MEMORY);
+    pace->time += (int64_t)smaller((uint64_t)(now - pace->since), RETRY_AFTER);
     pace->since = now;
-    if (pace->time > MEMORY) {
+    while (pace->time > MEMORY) {
         pace->time /= 2;
         pace->bytes /= 2;
     }
