@@ -7,6 +7,10 @@ enum { SMALLEST_CLASS_BITS = 15 };
 static const float TRIAL_SHARE = 0.01F;
 enum { SPACING_FIRST = 6, SPACING_MIN = 32, SPACING_MAX = 1024 };
 
+/* Writing past the cache must win clearly, since the program's reading of it is not timed. */
+static const float UNCACHED_HANDICAP = 1.1F;
+enum { UNCACHED_FROM = 2 << 20, BEYOND_ANY_CACHE = 32 << 20 };
+
 static SizeClass *class_of(MethodChooser *chooser, uint64_t length)
 {
     int class = 63 - __builtin_clzll(length >> SMALLEST_CLASS_BITS | 1);
@@ -20,6 +24,18 @@ static float median(const float costs[METHOD_SAMPLES])
     return costs[2] < low ? low : costs[2] > high ? high : costs[2];
 }
 
+static Method find_best(const SizeClass *class, int methods, uint64_t length, float *costs)
+{
+    for (int method = 0; method < methods; method++)
+        costs[method] = median(class->costs[method]);
+    costs[METHOD_STREAM_UNCACHED] *= UNCACHED_HANDICAP;
+    Method best = length < BEYOND_ANY_CACHE ? METHOD_STREAM : METHOD_STREAM_UNCACHED;
+    for (int method = 0; method < methods; method++)
+        if (costs[method] > 0 && costs[method] < costs[best])
+            best = method;
+    return best;
+}
+
 Method method_choose(MethodChooser *chooser, uint64_t length)
 {
     SizeClass *class = class_of(chooser, length);
@@ -27,19 +43,20 @@ Method method_choose(MethodChooser *chooser, uint64_t length)
         class->trial_left--;
         return class->on_trial;
     }
-    float stream = median(class->costs[METHOD_STREAM]),
-          direct = median(class->costs[METHOD_DIRECT]);
-    Method best = direct > 0 && direct < stream ? METHOD_DIRECT : METHOD_STREAM;
-    float spacing = SPACING_FIRST;
-    if (stream > 0 && direct > 0) {
-        float excess = (best == METHOD_STREAM ? direct / stream : stream / direct) - 1;
-        spacing = SPACING_MIN + METHOD_SAMPLES * excess / TRIAL_SHARE;
-    }
-    if (++class->since_trial >= SPACING_MAX ||
-        (stream > 0 && (float)class->since_trial >= spacing)) {
-        class->since_trial = 0;
-        class->trial_left = METHOD_SAMPLES;
-        class->on_trial = best == METHOD_STREAM ? METHOD_DIRECT : METHOD_STREAM;
+    int methods = length < UNCACHED_FROM ? METHOD_STREAM_UNCACHED : METHOD_COUNT;
+    float costs[METHOD_COUNT] = {0};
+    Method best = find_best(class, methods, length, costs);
+    for (Method other = 0; other < (Method)methods && costs[best] > 0; other++) {
+        float spacing = SPACING_FIRST;
+        if (costs[other] > 0)
+            spacing = SPACING_MIN + METHOD_SAMPLES * (costs[other] / costs[best] - 1) / TRIAL_SHARE;
+        uint16_t *since = &class->since_trial[other];
+        *since = other == best ? 0 : *since + 1;
+        if (!class->trial_left && (*since >= SPACING_MAX || (float)*since >= spacing)) {
+            *since = 0;
+            class->trial_left = METHOD_SAMPLES;
+            class->on_trial = other;
+        }
     }
     return best;
 }

@@ -1,21 +1,22 @@
 /* Chooses how large messages from one peer are copied.
  *
  * Two pipelined copies win where the cores share a cache, and one copy through the kernel where
- * they do not. That can change while a job runs, so both are timed, for each class of size: the
- * faster is used, and the other gets a short trial now and then.
+ * they do not. A buffer that is in no cache is best written past it. All that can change while a
+ * job runs, so each method is timed, for each class of size: the fastest is used, and the others
+ * get a short trial now and then.
  */
 #pragma once
 
 #include <stdint.h>
 
-typedef enum { METHOD_STREAM, METHOD_DIRECT, METHOD_COUNT } Method;
+typedef enum { METHOD_STREAM, METHOD_DIRECT, METHOD_STREAM_UNCACHED, METHOD_COUNT } Method;
 
 enum { METHOD_SAMPLES = 3, SIZE_CLASSES = 12 };
 
 typedef struct {
     float costs[METHOD_COUNT][METHOD_SAMPLES]; /* the latest, in nanoseconds a byte */
     uint8_t next[METHOD_COUNT];
-    uint16_t since_trial;
+    uint16_t since_trial[METHOD_COUNT];
     uint8_t trial_left;
     Method on_trial;
 } SizeClass;

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/fatal.h"
+#include "base/uncached.h"
 #include "core/transfer.h"
 
 /* Shorter messages are always streamed: a system call costs more than it could save. */
@@ -213,7 +214,11 @@ void transfer_handle(Endpoint *endpoint, Peer *peer, Packet packet)
                              ? transfer_of_fragment(endpoint, peer, packet.header, packet.length)
                              : transfer_named(endpoint, peer, packet);
     if (packet.kind == PACKET_FRAGMENT) {
-        buffer_write(transfer->operation->buffer, value, packet.payload, packet.length);
+        Buffer buffer = transfer->operation->buffer;
+        if (transfer->method == METHOD_STREAM_UNCACHED)
+            copy_uncached((char *)buffer.base + value, packet.payload, packet.length);
+        else
+            buffer_write(buffer, value, packet.payload, packet.length);
         transfer_count_moved(endpoint, transfer, packet.length);
     } else if (packet.kind == PACKET_ACCEPT) {
         const Acceptance *terms = packet.payload;

@@ -19,7 +19,7 @@ extern Group group_empty;
 
 static inline int *allocate_ranks(int count)
 {
-    return allocate((count ? count : 1) * sizeof(int));
+    return allocate((unsigned)count * sizeof(int));
 }
 
 /* Each gives a reference, to drop with group_release. The first two take peers and the next two

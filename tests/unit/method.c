@@ -47,6 +47,17 @@ static void sizes_choose_apart(void **state)
     (void)state;
 }
 
+static void only_long_ones_pass_the_cache(void **state)
+{
+    MethodChooser chooser = {0};
+    assert_int_equal(transfer(&chooser, SETTLE, SHORT, METHOD_STREAM_UNCACHED), 0);
+    for (Method cheap = 0; cheap < METHOD_COUNT; cheap++) {
+        transfer(&chooser, SETTLE, LONG, cheap);
+        assert_in_range(transfer(&chooser, COUNTED, LONG, cheap), MOSTLY, COUNTED - 1);
+    }
+    (void)state;
+}
+
 static void one_stall_changes_nothing(void **state)
 {
     MethodChooser chooser = {0};
@@ -65,6 +76,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(follows_a_change),
         cmocka_unit_test(sizes_choose_apart),
+        cmocka_unit_test(only_long_ones_pass_the_cache),
         cmocka_unit_test(one_stall_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
