@@ -180,6 +180,9 @@ static bool list_addresses(bool this_host_only, Whereabouts *whereabouts)
 {
     Interface interfaces[ADDRESSES_MAX + 1];
     int count = chosen_interfaces(interfaces);
+    for (int index = 0; this_host_only && index < count; index++)
+        if (!(first_address(interfaces[index].name)->ifa_flags & IFF_LOOPBACK))
+            count = 0;
     *whereabouts = (Whereabouts){.stack = interfaces_stack(), .is_chosen = count};
     if (!count && !this_host_only)
         count = find_interfaces(false, interfaces);

@@ -27,7 +27,7 @@ typedef struct {
     IpAddress addresses[ADDRESSES_MAX];
 } Whereabouts;
 
-/* Returns a socket, or -1 with errno set. Unless DUNLIN_RAILS says otherwise, it listens on
+/* Returns a socket, or -1 with errno set. It listens on
  * loopback alone if `this_host_only`. A setting that cannot be followed ends the job. */
 int interfaces_listen(bool this_host_only, Whereabouts *whereabouts);
 

@@ -22,7 +22,9 @@ void network_alert(Network *network)
         return;
     atomic_store_explicit(&network->endpoint->attended, false, memory_order_relaxed);
     network->left_at = clock_now();
-    if (network->punctual == TRUSTED_AFTER || network->alarm - network->left_at >= ALARM_MARGIN)
+    /* A thread that sleeps in the library takes no regular looks, and has the helper take none. */
+    if ((network->punctual == TRUSTED_AFTER && !network->endpoint->sleepers) ||
+        network->alarm - network->left_at >= ALARM_MARGIN)
         return;
     network->alarm = network->left_at + ALARM_AFTER;
     tcp_set_alarm(&network->link, ALARM_AFTER);

@@ -21,8 +21,9 @@ typedef dunlin_tag Tag;
 
 /* Endpoints and peers. The job's ranks are peers 0 to size - 1, this rank among them. */
 
-Endpoint *core_open(void);           /* collective over the job */
-void core_flush(Endpoint *endpoint); /* waits until no packet is left to leave this endpoint */
+Endpoint *core_open(void);            /* collective over the job */
+void core_flush(Endpoint *endpoint);  /* waits until no packet is left to leave this endpoint */
+void core_depart(Endpoint *endpoint); /* the same, and peers then expect the process to exit */
 void core_close(Endpoint *endpoint);
 
 int core_self(const Endpoint *endpoint);

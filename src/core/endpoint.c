@@ -74,7 +74,14 @@ static bool has_backlog(Endpoint *endpoint)
 void core_flush(Endpoint *endpoint)
 {
     CORE_WAIT_UNTIL(endpoint, !has_backlog(endpoint) &&
-                                  (!endpoint->network || tcp_settle(&endpoint->network->link)));
+                                  (!endpoint->network ||
+                                   tcp_settle(&endpoint->network->link, endpoint->is_leaving)));
+}
+
+void core_depart(Endpoint *endpoint)
+{
+    endpoint->is_leaving = true;
+    core_flush(endpoint);
 }
 
 /* A dissemination barrier. It uses inboxes, as a baton may lie in a segment that is about to go. */
@@ -95,7 +102,7 @@ void core_close(Endpoint *endpoint)
 {
     core_flush(endpoint);
     await_closing(endpoint);
-    core_flush(endpoint);
+    core_depart(endpoint);
     helper_stop(endpoint);
     network_close(endpoint);
     messages_free(endpoint);

@@ -96,7 +96,7 @@ struct dunlin_endpoint {
     Message *spare_messages;
     uint32_t spare_message_count;
     uint64_t unreceived_limit;
-    bool throttling;
+    bool throttling, is_leaving;
 
     Board *board;
     int self, job_size, peer_count;

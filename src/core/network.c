@@ -47,7 +47,7 @@ static TcpPeer *make_remote(Network *network, Peer *peer)
         helper_step_aside(endpoint);
         tcp_start_sentry(&network->link);
     }
-    tcp_add_peer(&network->link, &remote->link, peer->link.id, peer->index < endpoint->job_size);
+    tcp_add_peer(&network->link, &remote->link, peer->link.id);
     peer->throttling = &remote->throttling;
     return &remote->link;
 }
@@ -71,6 +71,15 @@ TcpPeer *link_find_caller(TcpLink *link, uint64_t id)
     if (peer->link.segment || peer->index == endpoint->self)
         return NULL;
     return peer->remote ? &peer->remote->link : make_remote(network_of(link), peer);
+}
+
+/* A server outlives a client that fails, unless a message between them is left half way. */
+bool link_needs(TcpPeer *link)
+{
+    const Remote *remote = remote_of(link);
+    const Peer *peer = remote->peer;
+    return peer->index < remote->network->endpoint->job_size || !list_is_empty(&peer->busy) ||
+           peer->train.length;
 }
 
 void link_lost(TcpPeer *link, const char *why)

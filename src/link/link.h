@@ -59,6 +59,8 @@ void link_land(TcpPeer *from, LongPacket packet, const void *bytes, uint32_t len
 const void *link_borrow(TcpPeer *to, PacketHeader header);
 void link_return(TcpPeer *to, int rail, PacketHeader header, uint32_t length);
 
+/* Whether the job cannot go on without a peer whose connections have ended unannounced. */
+bool link_needs(TcpPeer *peer);
 _Noreturn void link_lost(TcpPeer *peer, const char *why);
 
 /* These two are called on the sentry's thread, without the lock. */

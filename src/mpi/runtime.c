@@ -44,7 +44,7 @@ void runtime_depart(void)
                             (PeerMap){job->size, 0, 1, NULL}, job->rank, NULL);
     coll_barrier(all);
     team_free(all);
-    core_flush(endpoint);
+    core_depart(endpoint);
     job_leave();
 }
 

@@ -72,6 +72,15 @@ static void run_round(int round, int to, int from, uint64_t *seed)
                                       link_to(from)->rails[RAILS - 1].state == RAIL_UP);
 }
 
+/* A rank that only confirms, or only sends, ends up keeping nothing. */
+static bool keeps_nothing(int peer)
+{
+    bool nothing = true;
+    for (int rail = 0; rail < RAILS; rail++)
+        nothing &= !queue_size(&link_to(peer)->rails[rail].queue);
+    return nothing;
+}
+
 int main(int argc, char **argv)
 {
     setenv("DUNLIN_TRANSPORTS", "tcp", true);
@@ -86,6 +95,7 @@ int main(int argc, char **argv)
         run_round(round, to, from, &seed);
     CORE_WAIT_UNTIL(endpoint, actives_seen[from] == (uint64_t)ROUNDS * WINDOW);
     CHECK(link_to(to)->rails_up < RAILS);
+    CORE_WAIT_UNTIL(endpoint, keeps_nothing(to) && keeps_nothing(from));
     lock_leave();
     dunlin_close(endpoint);
     CHECK_EQUAL(actives_seen[from], ROUNDS * WINDOW);

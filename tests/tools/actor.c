@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "support/check.h"
@@ -116,6 +117,20 @@ static void answer_parent(void)
     greet("born of", parent);
 }
 
+/* Resets this rank's TCP connections, once a disconnect has left nothing under way on them. */
+static void sever(void)
+{
+    MPI_Comm copy;
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    MPI_Comm_disconnect(&copy);
+    for (int socket = STDERR_FILENO + 1; socket < 64; socket++) {
+        struct sockaddr address = {0};
+        if (!getpeername(socket, &address, &(socklen_t){sizeof address}) &&
+            address.sa_family == AF_INET)
+            CHECK(!connect(socket, &(struct sockaddr){AF_UNSPEC, ""}, sizeof address));
+    }
+}
+
 static bool take_dynamic_step(const char *step, char *value)
 {
     if (strcmp(step, "serve") == 0)
@@ -130,6 +145,8 @@ static bool take_dynamic_step(const char *step, char *value)
         spawn(value);
     else if (strcmp(step, "answer") == 0)
         answer_parent();
+    else if (strcmp(step, "sever") == 0)
+        sever();
     else
         return false;
     return true;

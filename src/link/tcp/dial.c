@@ -118,11 +118,16 @@ void dial_advance(Rail *rail)
         hear_welcome(rail);
 }
 
+static bool has_been_heard(const Rail *rail)
+{
+    return rail->state == RAIL_GREETED && !rail_is_silent(rail);
+}
+
 static bool has_got_through(TcpPeer *peer)
 {
     bool any = false;
     FOR_EACH_RAIL (rail, peer)
-        any |= rail->state == RAIL_GREETED;
+        any |= has_been_heard(rail);
     return any;
 }
 
@@ -133,11 +138,10 @@ void dial_tick(TcpPeer *peer)
     if (peer->patience && (peer->has_connected || !has_got_through(peer)))
         peer->patience--;
     FOR_EACH_RAIL (rail, peer) {
-        if (!rail_is_pending(rail) || (rail->state == RAIL_GREETED && may_wait))
+        if (!rail_is_pending(rail) || (may_wait && has_been_heard(rail)))
             continue;
         if (!peer->patience) {
-            rail->error = rail->error ?: ETIMEDOUT;
-            rail_hang_up(rail, RAIL_GONE);
+            rail_give_up(rail);
         } else if (rail->state == RAIL_RESTING) {
             attempt(rail, -1);
         } else if (++rail->ticks > ATTEMPT) {

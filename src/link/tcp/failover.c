@@ -33,7 +33,7 @@ static void declare_gone(TcpPeer *peer)
 {
     peer->is_gone = true;
     peer->patience = 0;
-    if (!peer->has_connected || (peer->is_vital && !peer->said_farewell))
+    if (!peer->has_connected || (!peer->said_farewell && link_needs(peer)))
         peer_condemn(peer);
     FOR_EACH_RAIL (rail, peer) {
         rail_hang_up(rail, RAIL_GONE);
@@ -115,6 +115,13 @@ void rail_come_up(Rail *rail)
     announce_closed(rail->peer);
 }
 
+void rail_give_up(Rail *rail)
+{
+    rail->error = rail->error ?: ETIMEDOUT;
+    rail_hang_up(rail, RAIL_GONE);
+    announce_closed(rail->peer);
+}
+
 void rail_fail(Rail *rail, int error)
 {
     rail->error = error;
@@ -142,7 +149,7 @@ void rail_closed_by_peer(Rail *rail, uint64_t frames)
         rail_fail(rail, ECONNRESET);
     if (rail->state == RAIL_GONE)
         return;
-    if (frames < smaller(rail->released, rail->last_packet))
+    if (frames < rail->last_unkept)
         link_lost(peer, "a connection failed before a second one was made");
     rail_release(rail, frames);
     FrameQueue replay = {0};
@@ -154,7 +161,7 @@ void rail_closed_by_peer(Rail *rail, uint64_t frames)
     peer_review(peer);
 }
 
-static bool is_silent(const Rail *rail)
+bool rail_is_silent(const Rail *rail)
 {
     struct tcp_info info = info_of(rail);
     return (info.tcpi_retransmits || info.tcpi_probes > 1) &&
@@ -164,7 +171,7 @@ static bool is_silent(const Rail *rail)
 /* A rail that seems dead has the others tried, so that an outage of them all costs none. */
 static void judge(Rail *rail)
 {
-    rail->ticks = is_silent(rail) ? rail->ticks + 1 : 0;
+    rail->ticks = rail_is_silent(rail) ? rail->ticks + 1 : 0;
     bool has_spare = false;
     FOR_EACH_RAIL (other, rail->peer) {
         if (other == rail || other->state != RAIL_UP || other->ticks)
@@ -203,22 +210,37 @@ _Noreturn static void report_loss(TcpPeer *peer)
     link_lost(peer, text);
 }
 
+/* Returns whether the rail needs further ticks. */
+static bool rail_tick(Rail *rail)
+{
+    int held = 0;
+    if (!ioctl(rail->socket, SIOCOUTQ, &held) && held)
+        judge(rail);
+    else
+        rail->ticks = 0;
+    if (rail->state != RAIL_UP)
+        return true;
+    /* Only a sender can find a rail dead, and one that has long faced a full window seldom tries.
+     */
+    if (rail_is_in_mid_frame(rail) && !held)
+        rail_send_receipt(rail, 0);
+    if (rail->unasked && rail->released < rail->last_packet) {
+        rail_send_receipt(rail, FRAME_WANTS_RECEIPT);
+        rail->unasked = 0;
+    }
+    if (!queue_size(&rail->queue))
+        queue_clear(&rail->queue);
+    return held || queue_size(&rail->queue);
+}
+
 bool peer_tick(TcpPeer *peer)
 {
     if (peer->doom && !--peer->doom)
         report_loss(peer);
     dial_tick(peer);
     bool is_unsettled = false;
-    FOR_EACH_RAIL (rail, peer) {
-        int held = 0;
-        if (rail->state == RAIL_UP && !ioctl(rail->socket, SIOCOUTQ, &held) && held)
-            judge(rail);
-        else if (rail->state == RAIL_UP)
-            rail->ticks = 0;
-        is_unsettled |= held || rail_is_pending(rail);
-        if (!queue_size(&rail->queue))
-            queue_clear(&rail->queue);
-    }
+    FOR_EACH_RAIL (rail, peer)
+        is_unsettled |= rail->state == RAIL_UP ? rail_tick(rail) : rail_is_pending(rail);
     peer_review(peer);
     return is_unsettled || peer->doom || peer->patience;
 }

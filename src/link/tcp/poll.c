@@ -66,9 +66,9 @@ void tcp_listen(TcpLink *link, bool this_host_only)
     listen_for(link, EPOLL_CTL_ADD, door->events, EPOLLIN, (uintptr_t)link->door_count++);
 }
 
-void tcp_add_peer(TcpLink *link, TcpPeer *peer, uint64_t id, bool is_vital)
+void tcp_add_peer(TcpLink *link, TcpPeer *peer, uint64_t id)
 {
-    *peer = (TcpPeer){.link = link, .id = id, .is_vital = is_vital};
+    *peer = (TcpPeer){.link = link, .id = id};
     FOR_EACH_RAIL (rail, peer)
         *rail = (Rail){.peer = peer, .socket = -1};
     list_init(&peer->unflushed);

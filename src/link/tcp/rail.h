@@ -47,9 +47,12 @@ void pipe_close(Pipe *pipe);
 
 /* receive.c */
 bool rail_read(Rail *rail);
+bool rail_is_in_mid_frame(const Rail *rail);
 
 /* failover.c */
 void rail_come_up(Rail *rail);
+bool rail_is_silent(const Rail *rail);
+void rail_give_up(Rail *rail); /* one that never came up */
 void rail_fail(Rail *rail, int error);
 void rail_closed_by_peer(Rail *rail, uint64_t frames);
 void peer_review(TcpPeer *peer);

@@ -143,6 +143,11 @@ static Outcome read_once(Rail *rail, bool is_first)
     return (uint64_t)got < direct + most || is_done ? READ_ALL : READ_SOME;
 }
 
+bool rail_is_in_mid_frame(const Rail *rail)
+{
+    return rail->stashed || body_left(rail);
+}
+
 bool rail_read(Rail *rail)
 {
     Outcome outcome = read_once(rail, true);
@@ -150,5 +155,7 @@ bool rail_read(Rail *rail)
         return false;
     for (int reads = 1; outcome == READ_SOME && reads < READS_FOR_EACH_POLL; reads++)
         outcome = read_once(rail, false);
+    if (UNLIKELY(rail_is_in_mid_frame(rail)))
+        peer_watch(rail->peer);
     return true;
 }

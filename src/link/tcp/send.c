@@ -33,9 +33,8 @@ static void enqueue(Rail *rail, Frame *frame)
     rail->queue.end += size;
     rail->queued++;
     mark_unflushed(rail->peer);
-    if (UNLIKELY(!frame_is_packet(frame)))
-        return;
-    rail->last_packet = rail->queued;
+    if (LIKELY(frame_is_packet(frame)))
+        rail->last_packet = rail->queued;
     if (UNLIKELY(frame->flags & FRAME_STRIPED))
         rail->striped += frame->length;
     if (UNLIKELY(frame->flags & FRAME_LENT) && !rail->loans_unwritten++)
@@ -125,6 +124,8 @@ uint64_t rail_count_sent(Rail *rail, ssize_t result, uint64_t offered)
 {
     if (UNLIKELY(result < 0) && errno != EAGAIN)
         rail->error = errno;
+    if (UNLIKELY(result < 0) && errno == EFAULT)
+        fatal("the buffer of a send is not in readable memory");
     rail->is_blocked = result != (ssize_t)offered;
     if (UNLIKELY(rail->is_blocked) && !rail->awaits_room) {
         rail->awaits_room = true;
@@ -199,6 +200,7 @@ static bool write_rail(Rail *rail)
     if (LIKELY(!rail->peer->keeps_frames && !rail->striped && !tcp_unwritten(rail))) {
         rail->queue.start = rail->queue.end;
         rail->released = rail->queued;
+        rail->last_unkept = rail->last_packet;
     }
     return any;
 }
@@ -223,6 +225,7 @@ void tcp_send_long(TcpPeer *peer, unsigned kind, Buffer body)
         sent = transmit_body(rail, rail->queue.end - frame_padded(body.length), body.base,
                              body.length, 0);
         rail->written += sent;
+        rail->last_unkept = rail->queued;
     }
     if (sent < body.length)
         buffer_read(body, sent, copy + sent, body.length - sent);
@@ -231,15 +234,18 @@ void tcp_send_long(TcpPeer *peer, unsigned kind, Buffer body)
 
 void rail_release(Rail *rail, uint64_t frames)
 {
-    while (rail->released < frames && queue_size(&rail->queue)) {
+    while (queue_size(&rail->queue)) {
         Frame frame = *(Frame *)queue_at(&rail->queue, rail->queue.start);
+        if (frame_is_packet(&frame) && rail->released >= frames)
+            break;
         uint64_t end = rail->queue.start + frame_queued_size(&frame);
         bool is_in_use = end > rail->written || end == rail->loan_at ||
                          (frame.flags & FRAME_SPLICED && rail->released >= rail->confirmed);
         if (rail->state == RAIL_UP && is_in_use)
             break;
         rail->queue.start = end;
-        rail->released++;
+        if (++rail->released > rail->confirmed && frame_is_packet(&frame))
+            rail->last_unkept = larger(rail->last_unkept, rail->released);
         if (frame.flags & FRAME_STRIPED) {
             rail->striped -= frame.length;
             link_return(rail->peer, rail_index(rail), frame.header, frame.length);
@@ -285,25 +291,27 @@ bool tcp_flush(TcpLink *link)
 
 /* An exit resets a connection that has unread bytes, and so drops what the kernel still holds. A
  * receipt is the quick proof that it holds nothing, since the peer's kernel delays its own. */
-static bool settle_rail(Rail *rail)
+static bool settle_rail(Rail *rail, bool is_leaving)
 {
-    if (rail->last_farewell <= rail->last_packet) {
-        rail_send_own(rail, FRAME_FAREWELL, FRAME_WANTS_RECEIPT, (PacketHeader){0});
-        rail->last_farewell = rail->queued;
+    if (rail->last_settling < rail->last_packet || is_leaving != rail->said_farewell) {
+        rail_send_own(rail, is_leaving ? FRAME_FAREWELL : FRAME_RECEIPT, FRAME_WANTS_RECEIPT,
+                      (PacketHeader){rail->received, 0});
+        rail->last_settling = rail->queued;
+        rail->said_farewell = is_leaving;
     }
     int held = 0;
     return !tcp_unwritten(rail) && !rail->loan_at &&
-           (rail->confirmed >= rail->last_farewell || ioctl(rail->socket, SIOCOUTQ, &held) ||
+           (rail->confirmed >= rail->last_settling || ioctl(rail->socket, SIOCOUTQ, &held) ||
             !held);
 }
 
-bool tcp_settle(TcpLink *link)
+bool tcp_settle(TcpLink *link, bool is_leaving)
 {
     bool is_settled = !tcp_has_output(link);
     LIST_FOR_EACH (node, &link->everyone) {
         TcpPeer *peer = CONTAINER_OF(node, TcpPeer, everyone);
         FOR_EACH_RAIL (rail, peer)
-            is_settled &= rail->state != RAIL_UP || settle_rail(rail);
+            is_settled &= rail->state != RAIL_UP || settle_rail(rail, is_leaving);
     }
     return is_settled;
 }

@@ -46,14 +46,16 @@ typedef struct {
     int address;     /* of the peer's, that is being tried */
     int ticks;       /* spent on this attempt, or without an answer from the peer's kernel */
     bool is_blocked; /* by a full socket */
-    bool awaits_room;
+    bool awaits_room, said_farewell;
 
     FrameQueue queue;
     uint64_t written;
     uint64_t loan_at, loan_written; /* where the next lent body belongs, or 0 */
     uint32_t loans_unwritten;
     uint64_t striped, unasked; /* bytes: striped and not released; since a receipt was asked for */
-    uint64_t queued, released, confirmed, last_packet, last_farewell; /* counts of frames */
+    uint64_t queued, released, confirmed; /* counts of frames */
+    uint64_t last_packet, last_settling;
+    uint64_t last_unkept; /* the last packet that could not be replayed */
 
     uint64_t received;
     bool owes_receipt;
@@ -77,9 +79,8 @@ struct TcpPeer {
     uint64_t id;
     Role role;
     int rails_up;
-    int patience;  /* ticks for which further rails may come up */
-    int doom;      /* ticks until its loss is reported */
-    bool is_vital; /* if so, its end is a loss even if nothing more is sent to it */
+    int patience; /* ticks for which further rails may come up */
+    int doom;     /* ticks until its loss is reported */
     bool is_stalled, has_connected, said_farewell, is_gone;
     TcpName name;
     Rail rails[RAILS_MAX];
@@ -119,7 +120,7 @@ void tcp_open_link(TcpLink *link, uint64_t id);
 void tcp_listen(TcpLink *link, bool this_host_only);
 void tcp_close_link(TcpLink *link);
 
-void tcp_add_peer(TcpLink *link, TcpPeer *peer, uint64_t id, bool is_vital);
+void tcp_add_peer(TcpLink *link, TcpPeer *peer, uint64_t id);
 void tcp_dial(TcpPeer *peer, const TcpName *name);
 
 /* Sending. Nothing leaves before tcp_write or tcp_flush. */
@@ -150,8 +151,9 @@ static inline bool tcp_has_output(const TcpLink *link)
     return link->stalled || !list_is_empty(&link->unflushed);
 }
 
-/* Says farewell, and returns whether this process could exit with no loss to anything it sent. */
-bool tcp_settle(TcpLink *link);
+/* Returns whether this process could exit with no loss to anything it sent. Peers take the end of
+ * their connections for a failure unless it `is_leaving`. */
+bool tcp_settle(TcpLink *link, bool is_leaving);
 
 /* Handles what has arrived. One who will poll again at once need not be `thorough`. */
 bool tcp_poll(TcpLink *link, bool thorough);
