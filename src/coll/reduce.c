@@ -30,6 +30,9 @@ static void collect_and_fold(Schedule *schedule, Buffer own, Buffer room, Buffer
 {
     const Shape *shape = &schedule->shape;
     Operands operands = {own, blocks_of_bytes(room.base, own.length)};
+    /* A lone operand may as well land where the result goes, which leaves more of the cache. */
+    if (shape->size == 2 && out.base != own.base)
+        operands.places = (Blocks){.first = out};
     for (int rank = 0; rank < shape->size; rank++)
         if (rank != shape->rank)
             schedule_receive(schedule, rank, blocks_at(&operands.places, rank));
