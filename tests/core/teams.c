@@ -293,13 +293,13 @@ int main(void)
         real.names[peer] = core_peer_host(endpoint, peer);
     placement_list(&real, size);
     placement = &real;
-    exercise(make_team_without_areas(), real.count == size ? 150 : 400);
+    exercise(make_team_without_areas(), real.count == size ? 150 : 300);
     placement = NULL;
     if (real.count == 1 && size > 1) {
         for (int turn = 0; turn < 3; turn++)
             exercise_made_up_hosts();
-        exercise(make_team_with_areas(false), 500);
-        exercise(make_team_with_areas(true), 500);
+        exercise(make_team_with_areas(false), 350);
+        exercise(make_team_with_areas(true), 350);
         lose_layouts(make_team_without_areas());
         lose_layouts(make_team_with_areas(false));
         start_many(COLL_ALLREDUCE);

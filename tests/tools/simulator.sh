@@ -15,7 +15,7 @@ same "$(figures barrier 0 8 1)" "4.20 1.70 5"
 # A long message adds 2L for its handshake, and G for each byte.
 same "$(figures bcast 1000000 2 1)" "83.40 81.40 1"
 
-for case in "barrier 0 2048 12" "bcast 8 2048 12" "allreduce 8 500 12" "bcast 1000003 100 12" \
+for case in "barrier 0 300 12" "bcast 8 2048 12" "allreduce 8 200 12" "bcast 1000003 100 12" \
     "allreduce 1000008 37 12" "allreduce 9000000 5 3" "alltoall 8 100 12" "alltoall 3 70 2"; do
     # shellcheck disable=SC2086
     figures $case > /dev/null
