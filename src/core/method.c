@@ -1,15 +1,18 @@
 /* The bookkeeping behind method.h. Medians keep a descheduled peer from swaying the choice. */
 #include "core/method.h"
 
+#include <stdbool.h>
+
 enum { SMALLEST_CLASS_BITS = 15 };
 
 /* Trials are spaced to cost about this share of the time, within these limits. */
 static const float TRIAL_SHARE = 0.01F;
 enum { SPACING_FIRST = 6, SPACING_MIN = 32, SPACING_MAX = 1024 };
 
-/* Writing past the cache must win clearly, since the program's reading of it is not timed. */
+/* The program's reading is not timed. So writing past the cache must win clearly, and is not even
+ * tried for as little as the cache could hold until then. */
 static const float UNCACHED_HANDICAP = 1.1F;
-enum { UNCACHED_FROM = 2 << 20, BEYOND_ANY_CACHE = 32 << 20 };
+enum { UNCACHED_FROM = 2 << 20, CACHE_SHARE = 8 << 20, BEYOND_ANY_CACHE = 32 << 20 };
 
 static SizeClass *class_of(MethodChooser *chooser, uint64_t length)
 {
@@ -36,14 +39,16 @@ static Method find_best(const SizeClass *class, int methods, uint64_t length, fl
     return best;
 }
 
-Method method_choose(MethodChooser *chooser, uint64_t length)
+Method method_choose(MethodChooser *chooser, uint64_t length, uint64_t awaited)
 {
     SizeClass *class = class_of(chooser, length);
-    if (class->trial_left) {
+    bool stays_cached = length < UNCACHED_FROM || awaited <= CACHE_SHARE;
+    int methods = stays_cached ? METHOD_STREAM_UNCACHED : METHOD_COUNT;
+    if (class->trial_left && (int)class->on_trial < methods) {
         class->trial_left--;
         return class->on_trial;
     }
-    int methods = length < UNCACHED_FROM ? METHOD_STREAM_UNCACHED : METHOD_COUNT;
+    class->trial_left = 0;
     float costs[METHOD_COUNT] = {0};
     Method best = find_best(class, methods, length, costs);
     for (Method other = 0; other < (Method)methods && costs[best] > 0; other++) {

@@ -26,6 +26,7 @@ typedef struct {
     int64_t last_end;
 } MethodChooser;
 
-Method method_choose(MethodChooser *chooser, uint64_t length);
+/* `awaited` is how much the program is receiving in all, this message included. */
+Method method_choose(MethodChooser *chooser, uint64_t length, uint64_t awaited);
 void method_record(MethodChooser *chooser, Method method, uint64_t length, int64_t start,
                    int64_t end);

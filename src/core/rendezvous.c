@@ -124,14 +124,28 @@ void transfer_accepted(Endpoint *endpoint, Transfer *send, uint32_t other_id, Ac
     transfer_count_moved(endpoint, send, send->carried);
 }
 
-static void choose_method(Transfer *receive)
+/* An estimate, from the first few receives in line. */
+static uint64_t bytes_awaited(const Endpoint *endpoint, const Peer *peer)
+{
+    enum { FEW = 4 };
+    const List *posted = endpoint->posted.queue.next, *matched = peer->receiving.next;
+    uint64_t sum = 0;
+    for (int i = 0; i < FEW && posted != &endpoint->posted.queue; i++, posted = posted->next)
+        sum += CONTAINER_OF(posted, Operation, queue)->buffer.length;
+    for (int i = 0; i < FEW && matched != &peer->receiving; i++, matched = matched->next)
+        sum += transfer_at(matched)->length;
+    return sum;
+}
+
+static void choose_method(const Endpoint *endpoint, Transfer *receive)
 {
     Peer *peer = receive->peer;
     if (!receive->can_copy || receive->operation->buffer.layout || receive->length < DIRECT_MIN)
         return;
     if (!peer->chooser)
         peer->chooser = allocate_zeroed(1, sizeof *peer->chooser);
-    receive->method = method_choose(peer->chooser, receive->length);
+    receive->method = method_choose(peer->chooser, receive->length,
+                                    larger(bytes_awaited(endpoint, peer), receive->length));
     receive->started = clock_now();
 }
 
@@ -161,7 +175,7 @@ NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void
     if (sender_has_begun) {
         transfer->method = METHOD_DIRECT;
     } else {
-        choose_method(transfer);
+        choose_method(endpoint, transfer);
         Acceptance terms = {transfer->length, address_for(peer, receive->buffer), transfer->method};
         send_packet(endpoint, peer, PACKET_ACCEPT, (PacketHeader){offer->transfer, transfer->id},
                     &terms, sizeof terms);

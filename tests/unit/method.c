@@ -15,7 +15,7 @@ static int transfer(MethodChooser *chooser, int count, uint64_t length, Method c
 {
     int chosen = 0;
     for (int i = 0; i < count; i++) {
-        Method method = method_choose(chooser, length);
+        Method method = method_choose(chooser, length, length);
         int64_t start = chooser->last_end, cost = (int64_t)length * (method == cheap ? 1 : 2);
         method_record(chooser, method, length, start, start + cost);
         chosen += method == cheap;
@@ -50,7 +50,7 @@ static void sizes_choose_apart(void **state)
 static void only_long_ones_pass_the_cache(void **state)
 {
     MethodChooser chooser = {0};
-    assert_int_equal(transfer(&chooser, SETTLE, SHORT, METHOD_STREAM_UNCACHED), 0);
+    assert_int_equal(transfer(&chooser, SETTLE, LONG / 4, METHOD_STREAM_UNCACHED), 0);
     for (Method cheap = 0; cheap < METHOD_COUNT; cheap++) {
         transfer(&chooser, SETTLE, LONG, cheap);
         assert_in_range(transfer(&chooser, COUNTED, LONG, cheap), MOSTLY, COUNTED - 1);
