@@ -272,11 +272,12 @@ int mpi_win_detach(Win *win, const void *base)
     return win_error(window_detach(win->window, base));
 }
 
-/* The lowest rank whose memory this process can use directly, or 0 if there is none. */
+/* The lowest rank that gave any memory, within this process's reach or not, or 0 if there is none.
+ */
 static int first_with_memory(const Win *win)
 {
     for (int rank = 0; rank < win->size; rank++)
-        if (window_is_mappable(win->window, rank))
+        if (window_bounds(win->window, rank).size)
             return rank;
     return 0;
 }

@@ -76,9 +76,6 @@ RmaResult window_free(Window *window);
 /* Where this process can load and store the rank's segment. The size is 0 if it cannot. */
 Segment window_segment(Window *window, int rank);
 
-/* Whether window_segment would give any bytes. It maps nothing. */
-bool window_is_mappable(const Window *window, int rank);
-
 /* As the rank gave them; the base is left out. */
 Segment window_bounds(Window *window, int rank);
 

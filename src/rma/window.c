@@ -237,12 +237,6 @@ RmaResult window_free(Window *window)
     return result;
 }
 
-bool window_is_mappable(const Window *window, int rank)
-{
-    const Desk *desk = window_desk(window, rank);
-    return desk && desk->segment.size && (desk == window->desk || heap_name_is_set(&desk->name));
-}
-
 Segment window_bounds(Window *window, int rank)
 {
     const Desk *desk = window_desk(window, rank);

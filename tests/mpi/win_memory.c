@@ -131,6 +131,10 @@ static void test_query(WindowKind kind, int ranks_per_host, int reachable)
     MPI_Aint bytes;
     window.memory[0] = rank;
     MPI_Win_fence(0, window.win);
+    void *lowest;
+    MPI_Win_shared_query(window.win, MPI_PROC_NULL, &bytes, &unit, &lowest);
+    MPI_Win_shared_query(window.win, 0, &bytes, &unit, &theirs);
+    CHECK(lowest == theirs);
     MPI_Win_shared_query(window.win, next, &bytes, &unit, &theirs);
     CHECK_EQUAL(bytes, reachable || size == 1 ? sizeof(int) : 0);
     CHECK(!bytes || *theirs == next);
