@@ -1,6 +1,6 @@
 #!/bin/bash
 # A host that dies or falls silent ends its job, and one that is only stopped does not. Most of
-# these take 20 s, so they run at once.
+# these take 15 s, so they run at once.
 # shellcheck source=tests/support/cluster.sh
 SSH_HOSTS=5 source "$(dirname "$0")/../support/cluster.sh" ssh_hosts "$1"
 
@@ -38,7 +38,8 @@ says 'lost the host h3: it has been silent'
 ends h5 1
 grep -q 'h5 cannot reach port 50123 .* tried 10.78.0.1 .Permission denied' errors || fail "$(< errors)"
 
-sleep 2
+# Longer than the ranks would wait for a dead rail.
+sleep 5
 kill -CONT "${stopped[@]}"
 touch 'done'
 ends h4 0

@@ -26,6 +26,8 @@ cmp bytes copy || fail 'bytes changed on the way'
 gives '0 among 2|0/3 in 0|1 among 1|1/3 in 0|2 among 2|2/3 in 0' \
     mpiexec -hosts h1,h2 -n 3 "$actor" introduce neighbours
 gives 'found|unknown' mpiexec -hosts h1,h2 "$actor" 1:publish=here barrier 0:look_up=here 0:look_up=gone barrier
+gives 'born of 1|h2|h3|spawned 2' mpiexec -hosts h1,h2,h3 -n 1 "$actor" "spawn=$actor,answer,run=hostname"
+gives 'born of 1|h3|h3|spawned 2' env SPAWN_HOST=h3 "$actor" "spawn=$actor,answer,run=hostname"
 fails 42 'rank 1 on h2: MPI_Abort' mpiexec -hosts h1,h2 "$actor" barrier 1:abort=42 wait
 
 mpiexec -hosts h1,h2,h9 touch started 2> errors

@@ -7,8 +7,9 @@
 #include "base/list.h"
 #include "queue.h"
 
-/* How long all paths may be silent before the other host counts as lost. */
-enum { CHANNEL_LOST_SECONDS = 20 };
+/* How long all paths may be silent before the other host counts as lost. The ranks' own
+ * link is more patient, so that the job ends with the message that names the host. */
+enum { CHANNEL_LOST_SECONDS = 15 };
 
 /* Valid during the call that delivers it. */
 typedef struct {
