@@ -299,3 +299,10 @@ IpAddress interfaces_address_of(int socket)
     SocketAddress local = local_end(socket);
     return ip_of(&local);
 }
+
+IpAddress interfaces_partner_of(int socket)
+{
+    SocketAddress remote = {.v6 = {0}};
+    getpeername(socket, &remote.any, &(socklen_t){sizeof remote});
+    return ip_of(&remote);
+}

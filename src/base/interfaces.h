@@ -38,8 +38,9 @@ bool interfaces_may_reach(const Whereabouts *whereabouts, int index);
 /* Starts to connect. Returns a socket, or -1 with errno set. */
 int interfaces_dial(IpAddress address, uint16_t port);
 
-/* The address at this end of a connection. */
+/* The address at this end of a connection, and at the other. */
 IpAddress interfaces_address_of(int socket);
+IpAddress interfaces_partner_of(int socket);
 
 typedef struct {
     char text[46];

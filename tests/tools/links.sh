@@ -19,7 +19,7 @@ found=$(listeners -genv DUNLIN_TRANSPORTS tcp -genv DUNLIN_PORTS 21730-21739 2> 
 [[ $found =~ ^(127\.0\.0\.1:2173.[[:space:]]?){2}$ ]] || fail "the job listens at \"$found\""
 
 export DUNLIN_RAILS=lo
-fails 1 'cannot reach rank .: every connection to it has failed' \
+fails 1 'cannot reach rank .: every connection to it has failed .127' \
     mpiexec -n 2 -genv DUNLIN_TRANSPORTS tcp "$actor" sever wait
 fails 1 'verbs.* no verbs link' env DUNLIN_TRANSPORTS=shm,verbs "$actor"
 fails 1 'DUNLIN_TRANSPORTS.*pigeon' env DUNLIN_TRANSPORTS=pigeon "$actor"

@@ -109,6 +109,7 @@ void rail_come_up(Rail *rail)
     rail->state = RAIL_UP;
     rail->error = rail->ticks = 0;
     rail->peer->has_connected = true;
+    rail->peer->seen_at = interfaces_partner_of(rail->socket);
     /* What a rail sent while it was the only one has asked for none. */
     if (rail->peer->open && !rail->peer->keeps_frames)
         rail_send_receipt(rail->peer->open, FRAME_WANTS_RECEIPT);
@@ -196,7 +197,8 @@ _Noreturn static void report_loss(TcpPeer *peer)
     FOR_EACH_RAIL (rail, peer)
         error = rail->error ?: error;
     if (peer->has_connected && !peer->said_farewell)
-        length += snprintf(text + length, sizeof text - length, " (%s)", strerror(error));
+        length += snprintf(text + length, sizeof text - length, " (%s: %s)",
+                           ip_text(peer->seen_at).text, strerror(error));
     for (int index = 0; !peer->has_connected && index < whereabouts->count; index++) {
         error = peer->rails[whereabouts->interface[index] % RAILS_MAX].error;
         length += snprintf(

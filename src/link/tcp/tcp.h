@@ -82,7 +82,8 @@ struct TcpPeer {
     int patience; /* ticks for which further rails may come up */
     int doom;     /* ticks until its loss is reported */
     bool is_stalled, has_connected, said_farewell, is_gone;
-    TcpName name;
+    TcpName name; /* if this side is the caller */
+    IpAddress seen_at;
     Rail rails[RAILS_MAX];
 };
 
