@@ -72,9 +72,11 @@ IpText ip_text(IpAddress address)
 
 bool ip_read(const char *text, IpAddress *address)
 {
-    memcpy(address, v4_prefix, V4_OFFSET);
-    return inet_pton(AF_INET, text, (char *)address + V4_OFFSET) == 1 ||
-           inet_pton(AF_INET6, text, address) == 1;
+    struct sockaddr_in v4 = {.sin_family = AF_INET};
+    if (inet_pton(AF_INET, text, &v4.sin_addr) != 1)
+        return inet_pton(AF_INET6, text, address) == 1;
+    *address = ip_of(&(SocketAddress){.v4 = v4});
+    return true;
 }
 
 uint64_t namespace_identity(const char *kind)

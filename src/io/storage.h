@@ -35,7 +35,7 @@ typedef struct {
     StorageKind kind;
     uint64_t block; /* the size of request that the file system prefers */
     atomic_bool write_failed;
-    atomic_bool changed; /* by this process, since its last flush began */
+    atomic_bool changed;   /* by this process, since its last flush began */
     pthread_mutex_t guard; /* held with a range lock, which does not keep threads apart */
 } Storage;
 
