@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -204,9 +205,13 @@ static bool list_addresses(bool this_host_only, Whereabouts *whereabouts)
     return is_loopback;
 }
 
+/* No small write may wait for an acknowledgement. Accepted sockets inherit that. */
 static int open_socket(const SocketAddress *address)
 {
-    return socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int opened = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (opened >= 0)
+        setsockopt(opened, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    return opened;
 }
 
 static int discard_socket(int socket)

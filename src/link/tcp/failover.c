@@ -96,7 +96,6 @@ static struct tcp_info info_of(const Rail *rail)
 /* BBR paces every burst with timers, which on a short path halves the bandwidth. */
 static void tune(const Rail *rail)
 {
-    setsockopt(rail->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     char control[16] = "";
     getsockopt(rail->socket, IPPROTO_TCP, TCP_CONGESTION, control, &(socklen_t){sizeof control});
     if (!strncmp(control, "bbr", 3) && info_of(rail).tcpi_rtt < SHORT_PATH / MICROSECOND)
