@@ -9,10 +9,8 @@ enum { SMALLEST_CLASS_BITS = 15 };
 static const float TRIAL_SHARE = 0.01F;
 enum { SPACING_FIRST = 6, SPACING_MIN = 32, SPACING_MAX = 1024 };
 
-/* The program's reading is not timed. So writing past the cache must win clearly, and is not even
- * tried for as little as the cache could hold until then. */
-static const float UNCACHED_HANDICAP = 1.1F;
-enum { UNCACHED_FROM = 2 << 20, CACHE_SHARE = 8 << 20, BEYOND_ANY_CACHE = 32 << 20 };
+/* The program's reading is not timed, so what the cache could hold until then stays in it. */
+enum { UNCACHED_FROM = 2 << 20, CACHE_SHARE = 8 << 20 };
 
 static SizeClass *class_of(MethodChooser *chooser, uint64_t length)
 {
@@ -27,12 +25,11 @@ static float median(const float costs[METHOD_SAMPLES])
     return costs[2] < low ? low : costs[2] > high ? high : costs[2];
 }
 
-static Method find_best(const SizeClass *class, int methods, uint64_t length, float *costs)
+static Method find_best(const SizeClass *class, int methods, float *costs)
 {
     for (int method = 0; method < methods; method++)
         costs[method] = median(class->costs[method]);
-    costs[METHOD_STREAM_UNCACHED] *= UNCACHED_HANDICAP;
-    Method best = length < BEYOND_ANY_CACHE ? METHOD_STREAM : METHOD_STREAM_UNCACHED;
+    Method best = methods < METHOD_COUNT ? METHOD_STREAM : METHOD_STREAM_UNCACHED;
     for (int method = 0; method < methods; method++)
         if (costs[method] > 0 && costs[method] < costs[best])
             best = method;
@@ -50,7 +47,11 @@ Method method_choose(MethodChooser *chooser, uint64_t length, uint64_t awaited)
     }
     class->trial_left = 0;
     float costs[METHOD_COUNT] = {0};
-    Method best = find_best(class, methods, length, costs);
+    Method best = find_best(class, methods, costs);
+    /* A slow spell of the machine's own can oust the best, and its times would then keep it out. */
+    if (best != class->in_use)
+        class->since_trial[class->in_use] = SPACING_MAX - SPACING_FIRST;
+    class->in_use = best;
     for (Method other = 0; other < (Method)methods && costs[best] > 0; other++) {
         float spacing = SPACING_FIRST;
         if (costs[other] > 0)

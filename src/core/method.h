@@ -18,7 +18,7 @@ typedef struct {
     uint8_t next[METHOD_COUNT];
     uint16_t since_trial[METHOD_COUNT];
     uint8_t trial_left;
-    Method on_trial;
+    Method on_trial, in_use;
 } SizeClass;
 
 typedef struct {

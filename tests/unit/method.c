@@ -71,12 +71,23 @@ static void one_stall_changes_nothing(void **state)
     (void)state;
 }
 
+static void recovers_from_a_slow_spell(void **state)
+{
+    MethodChooser chooser = {0};
+    transfer(&chooser, SETTLE, SHORT, METHOD_STREAM);
+    for (int i = 0; i < METHOD_SAMPLES; i++)
+        method_record(&chooser, METHOD_STREAM, SHORT, 0, chooser.last_end + 10L * SHORT);
+    assert_true(transfer(&chooser, COUNTED, SHORT, METHOD_STREAM) >= MOSTLY);
+    (void)state;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(follows_a_change),
         cmocka_unit_test(sizes_choose_apart),
         cmocka_unit_test(only_long_ones_pass_the_cache),
+        cmocka_unit_test(recovers_from_a_slow_spell),
         cmocka_unit_test(one_stall_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
