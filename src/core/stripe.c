@@ -13,6 +13,9 @@ enum { FRAGMENT_MAX = 1 << 20, PACKED_FRAGMENT_MAX = 4 * CHUNK, FRAGMENT_TIME = 
  * too slow to be chosen gets a fragment now and then to show that it still is. */
 enum { MEMORY = 100 * MILLISECOND, PRESUMED_TIME = 128 * MICROSECOND, RETRY_AFTER = SECOND };
 
+/* A rail this much slower than the fastest adds little, and one stall of it costs a lot. */
+enum { TOO_SLOW = 20 };
+
 static double time_for_byte(const Pace *pace)
 {
     return (double)(pace->time + PRESUMED_TIME) / (double)(pace->bytes + CHUNK);
@@ -22,6 +25,15 @@ static uint64_t fragment_for(const Pace *pace)
 {
     uint64_t chunks = (uint64_t)(FRAGMENT_TIME / time_for_byte(pace)) / CHUNK;
     return smaller(larger(chunks, 1) * CHUNK, FRAGMENT_MAX);
+}
+
+static bool is_too_slow(const Remote *remote, const Pace *pace)
+{
+    for (int index = 0; index < RAILS_MAX; index++)
+        if (remote->link.rails[index].state == RAIL_UP &&
+            time_for_byte(pace) > TOO_SLOW * time_for_byte(&remote->paces[index]))
+            return true;
+    return false;
 }
 
 static int choose_rail(const Remote *remote, uint64_t left, int64_t now)
@@ -35,6 +47,8 @@ static int choose_rail(const Remote *remote, uint64_t left, int64_t now)
             continue;
         if (!rail->striped && now - pace->since > RETRY_AFTER)
             return index;
+        if (is_too_slow(remote, pace))
+            continue;
         Pace so_far = {pace->bytes, pace->time + (rail->striped ? now - pace->since : 0), now};
         double end =
             (double)(rail->striped + smaller(left, fragment_for(pace))) * time_for_byte(&so_far);
