@@ -59,7 +59,7 @@ int dunlin_peer_count(dunlin_endpoint *endpoint);
 
 /* Plain bytes, which may travel by any means. Whoever has them may send to the endpoint. */
 typedef struct {
-    unsigned char bytes[256];
+    unsigned char bytes[512];
 } dunlin_address;
 
 /* A job on one host listens on no network. After this call, the endpoint's own address also works

@@ -277,19 +277,29 @@ int interfaces_listen(bool this_host_only, Whereabouts *whereabouts)
     return listener;
 }
 
-bool interfaces_may_reach(const Whereabouts *whereabouts, int index)
+static const char *owner_of(IpAddress address)
 {
-    if (whereabouts->stack == interfaces_stack())
-        return !index || whereabouts->is_chosen;
     for (const struct ifaddrs *entry = all_addresses(); entry; entry = entry->ifa_next) {
         int family = entry->ifa_addr ? entry->ifa_addr->sa_family : AF_UNSPEC;
         if (family != AF_INET && family != AF_INET6)
             continue;
         IpAddress own = ip_of(entry->ifa_addr);
-        if (!memcmp(&own, &whereabouts->addresses[index], sizeof own))
-            return false;
+        if (!memcmp(&own, &address, sizeof own))
+            return entry->ifa_name;
     }
-    return true;
+    return NULL;
+}
+
+const char *interfaces_name_of(IpAddress own)
+{
+    return owner_of(own) ?: "unknown";
+}
+
+bool interfaces_may_reach(const Whereabouts *whereabouts, int index)
+{
+    if (whereabouts->stack == interfaces_stack())
+        return !index || whereabouts->is_chosen;
+    return !owner_of(whereabouts->addresses[index]);
 }
 
 int interfaces_dial(IpAddress address, uint16_t port)

@@ -42,6 +42,8 @@ int interfaces_dial(IpAddress address, uint16_t port);
 IpAddress interfaces_address_of(int socket);
 IpAddress interfaces_partner_of(int socket);
 
+const char *interfaces_name_of(IpAddress own); /* of the interface that has it, or "unknown" */
+
 typedef struct {
     char text[46];
 } IpText;

@@ -19,7 +19,7 @@ const Setting settings[SETTING_COUNT] = {
     [SETTING_ERRORS_RETURN] = {"DUNLIN_ERRORS_RETURN", SETTING_SWITCH, "off",
                                "Make MPI_ERRORS_RETURN the initial error handler"},
     [SETTING_TRANSPORTS] = {"DUNLIN_TRANSPORTS", SETTING_LINKS, "",
-                            "The links that may be used, of shm and tcp"},
+                            "The links that may be used, of shm, tcp, verbs and ofi"},
     [SETTING_RAILS] = {"DUNLIN_RAILS", SETTING_NAMES, "", "The network interfaces to use"},
     [SETTING_PORTS] = {"DUNLIN_PORTS", SETTING_RANGE, "", "The range of TCP ports to listen on"},
 };

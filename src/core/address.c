@@ -35,7 +35,7 @@ void address_publish(const Endpoint *endpoint)
     if (endpoint->links & LINK_SHM)
         job_publish(key_of(endpoint, "shm").text, &endpoint->link.name, sizeof(SharedName));
     if (endpoint->job_reach)
-        job_publish(key_of(endpoint, "tcp").text, &endpoint->network->link.name, sizeof(TcpName));
+        job_publish(key_of(endpoint, "net").text, &endpoint->network->name, sizeof(NetName));
 }
 
 static Contact *guest_contact(const Endpoint *endpoint, int index)
@@ -149,11 +149,11 @@ Contact address_contact(const Endpoint *endpoint, int index)
         contact.name = address_shared_name(endpoint, index);
     if (index == endpoint->self && endpoint->network) {
         contact.reach = endpoint->network->reach;
-        contact.tcp = endpoint->network->link.name;
+        contact.net = endpoint->network->name;
     } else if (endpoint->job_reach) {
-        job_lookup(index, key_of(endpoint, "tcp").text, &contact.tcp, sizeof contact.tcp);
+        job_lookup(index, key_of(endpoint, "net").text, &contact.net, sizeof contact.net);
     } else {
-        contact.tcp.whereabouts.stack = interfaces_stack();
+        contact.net.tcp.whereabouts.stack = interfaces_stack();
     }
     return contact;
 }
@@ -201,8 +201,8 @@ static Reach reach_between(const Contact *first, const Contact *second)
 {
     if (first->host == second->host)
         return REACH_MEMORY;
-    return first->tcp.whereabouts.stack == second->tcp.whereabouts.stack ? REACH_LOOPBACK
-                                                                         : REACH_NETWORK;
+    return first->net.tcp.whereabouts.stack == second->net.tcp.whereabouts.stack ? REACH_LOOPBACK
+                                                                                 : REACH_NETWORK;
 }
 
 int core_add_peer(Endpoint *endpoint, const Address *address)

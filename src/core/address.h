@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/core.h"
-#include "link/tcp/tcp.h"
+#include "link/net.h"
 #include "memory/shared.h"
 
 /* How far away its callers may be. It only ever grows. */
@@ -11,7 +11,7 @@ typedef enum { REACH_MEMORY, REACH_LOOPBACK, REACH_NETWORK } Reach;
 typedef struct {
     uint64_t id, host, reach;
     SharedName name;
-    TcpName tcp; /* but for its stack, it is empty at REACH_MEMORY */
+    NetName net; /* but for its stack, it is empty at REACH_MEMORY */
 } Contact;
 
 typedef struct {

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "core/network.h"
 
-enum { BURST_GAP = 20 * MICROSECOND, BATCH_MAX = 64 * 1024 };
+enum { BURST_GAP = 20 * MICROSECOND };
 
 /* Setting the alarm can cost as much as a write. So one that is still far enough off stands, and a
  * program that keeps coming back in time gets none: the helper's regular looks cover its lapse. */
@@ -27,7 +27,7 @@ void network_alert(Network *network)
         network->alarm - network->left_at >= ALARM_MARGIN)
         return;
     network->alarm = network->left_at + ALARM_AFTER;
-    tcp_set_alarm(&network->link, ALARM_AFTER);
+    sentry_set_alarm(network, ALARM_AFTER);
 }
 
 static void note_return(Network *network)
@@ -37,12 +37,28 @@ static void note_return(Network *network)
     network->left_at = 0;
 }
 
-static void review_duty(Network *network)
+static bool network_has_output(const Network *network)
 {
-    bool has_output = tcp_has_output(&network->link);
+    return net_has_output(network->links[0]) ||
+           (UNLIKELY(network->links[1]) && net_has_output(network->links[1]));
+}
+
+static void review_duty(Network *network, bool has_output)
+{
     if (has_output != network->is_serving)
         core_serve(network->endpoint, has_output ? 1 : -1);
     network->is_serving = has_output;
+}
+
+static bool flush_link(NetLink *link)
+{
+    bool any = false;
+    while (!list_is_empty(&link->unflushed)) {
+        NetPeer *peer = CONTAINER_OF(link->unflushed.next, NetPeer, unflushed);
+        list_withdraw(&peer->unflushed);
+        any |= link->type->flush(peer);
+    }
+    return any;
 }
 
 bool network_flush(Network *network)
@@ -51,9 +67,11 @@ bool network_flush(Network *network)
         note_return(network);
     network->endpoint->in_burst = false;
     network->in_progress = true;
-    bool any = tcp_flush(&network->link);
+    bool any = flush_link(network->links[0]);
+    if (UNLIKELY(network->links[1]))
+        any |= flush_link(network->links[1]);
     network->in_progress = false;
-    review_duty(network);
+    review_duty(network, network_has_output(network));
     return any;
 }
 
@@ -70,37 +88,32 @@ void core_push(Endpoint *endpoint)
         push(endpoint->network);
 }
 
-static void note_output(Network *network)
+static void note_output(const Remote *remote)
 {
+    Network *network = remote->network;
     network->idle_polls = network->polls_to_skip = 0;
     if (network->in_progress)
         return;
     network->endpoint->in_burst = true;
-    if (!tcp_has_output(&network->link))
+    if (!net_has_output(remote->link.link))
         return;
-    review_duty(network);
+    review_duty(network, true);
     network_alert(network);
-}
-
-static bool has_room(const Remote *remote)
-{
-    return remote->network->unpolled < UNPOLLED_MAX && tcp_has_room(&remote->link);
 }
 
 void *remote_reserve(Remote *remote, uint32_t length)
 {
-    return has_room(remote) ? tcp_reserve(&remote->link, length) : NULL;
+    return remote->network->unpolled < UNPOLLED_MAX ? remote->type->reserve(&remote->link, length)
+                                                    : NULL;
 }
 
-static bool may_wait(const Remote *remote, uint64_t size)
+static bool may_wait(const Remote *remote, uint64_t unwritten, bool is_alone)
 {
     const Network *network = remote->network;
-    const Rail *rail = remote->link.open;
-    if (!rail || tcp_unwritten(rail) >= BATCH_MAX)
-        return !rail;
-    return network->in_progress ||
-           (remote->last_burst == network->bursts &&
-            (tcp_unwritten(rail) > size || clock_now() - remote->last_write < BURST_GAP));
+    if (unwritten >= remote->type->batch_max)
+        return false;
+    return network->in_progress || (remote->last_burst == network->bursts &&
+                                    (!is_alone || clock_now() - remote->last_write < BURST_GAP));
 }
 
 static void note_write(Remote *remote)
@@ -119,15 +132,14 @@ void core_defer(Endpoint *endpoint, int index)
 NOINLINE FLATTEN void remote_commit(Remote *remote, unsigned kind, PacketHeader header,
                                     uint32_t length)
 {
-    Network *network = remote->network;
-    uint64_t size = sizeof(Frame) + frame_padded(length);
-    tcp_commit(&remote->link, kind, header, length);
-    network->unpolled += size;
-    if (!may_wait(remote, size)) {
-        tcp_write(&remote->link);
+    uint64_t size = net_packet_size(length);
+    remote->network->unpolled += size;
+    uint64_t unwritten = remote->type->commit(&remote->link, kind, header, length);
+    if (!may_wait(remote, unwritten, unwritten <= size)) {
+        remote->type->write(&remote->link);
         note_write(remote);
     }
-    note_output(network);
+    note_output(remote);
 }
 
 bool remote_send_train(Remote *remote, Tag tag, Buffer buffer)
@@ -137,9 +149,9 @@ bool remote_send_train(Remote *remote, Tag tag, Buffer buffer)
         return false;
     memset(announcement, 0, PREFIX_PADDED);
     *announcement = buffer.length;
-    tcp_commit(&remote->link, PACKET_TRAIN, header_of(tag), PREFIX_PADDED);
-    tcp_send_long(&remote->link, PACKET_CARRIAGE, buffer);
+    remote->type->commit(&remote->link, PACKET_TRAIN, header_of(tag), PREFIX_PADDED);
+    remote->type->send_long(&remote->link, PACKET_CARRIAGE, buffer);
     remote->network->unpolled += buffer.length;
-    note_output(remote->network);
+    note_output(remote);
     return true;
 }

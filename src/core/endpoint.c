@@ -11,15 +11,6 @@
 #include "core/transfer.h"
 #include "job/job.h"
 
-static unsigned choose_links(void)
-{
-    unsigned offered = LINK_SHM | LINK_TCP, asked = (unsigned)setting_value(SETTING_TRANSPORTS);
-    if (asked & ~offered)
-        fatal("DUNLIN_TRANSPORTS=%s: this version of Dunlin has no %s link, only shm and tcp",
-              setting_text(SETTING_TRANSPORTS), asked & LINK_VERBS ? "verbs" : "ofi");
-    return asked ?: offered;
-}
-
 Endpoint *core_open(void)
 {
     static unsigned opened;
@@ -30,7 +21,8 @@ Endpoint *core_open(void)
     endpoint->crowded = job->crowded;
     endpoint->generation = opened++;
     endpoint->first_id = hash_combine(job->id, endpoint->generation);
-    endpoint->links = choose_links();
+    endpoint->links =
+        (unsigned)setting_value(SETTING_TRANSPORTS) ?: LINK_SHM | LINK_TCP | LINK_VERBS | LINK_OFI;
     if (job->hosts > 1)
         endpoint->job_reach = REACH_NETWORK;
     else if (!(endpoint->links & LINK_SHM))
@@ -75,7 +67,7 @@ void core_flush(Endpoint *endpoint)
 {
     CORE_WAIT_UNTIL(endpoint, !has_backlog(endpoint) &&
                                   (!endpoint->network ||
-                                   tcp_settle(&endpoint->network->link, endpoint->is_leaving)));
+                                   network_settle(endpoint->network, endpoint->is_leaving)));
 }
 
 void core_depart(Endpoint *endpoint)

@@ -41,7 +41,6 @@ typedef struct {
     uint64_t arrived, length;
 } Train;
 
-typedef struct Network Network;
 typedef struct Remote Remote;
 
 /* Made when the first packet goes either way. */
@@ -194,7 +193,7 @@ void helper_watch(Endpoint *endpoint, Peer *peer); /* a duty until the busy peer
 bool helper_nudge(Board *board);
 
 /* progress.c */
-bool progress_make(Endpoint *endpoint, bool thorough); /* see tcp_poll */
+bool progress_make(Endpoint *endpoint, bool thorough); /* see NetType's `poll` */
 
 /* wait.c */
 void wait_asleep(Endpoint *endpoint, uint32_t bell, int64_t waited);

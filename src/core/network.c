@@ -1,80 +1,134 @@
-/* Starting the network, polling it, and what its link tells the core about peers. */
+/* Starting the network, polling it, and what its links tell the core about peers. */
 #include "core/network.h"
 
 #include <stdlib.h>
 
 #include "base/settings.h"
 #include "job/job.h"
+#include "link/tcp/tcp.h"
 
-/* A poll is a system call, which a wait for a neighbour should seldom make while all is quiet. */
+/* Where a poll is a system call, a wait for a neighbour should seldom make it while all is quiet.
+ */
 enum { QUIET_POLLS = 64, POLLS_TO_SKIP = 15 };
+
+static bool is_spare(const Network *network, const NetLink *link)
+{
+    return link != network->links[0] && !link->has_peers;
+}
+
+static void start_threads(Network *network)
+{
+    if (network->has_threads)
+        return;
+    network->has_threads = true;
+    helper_start(network->endpoint);
+    helper_step_aside(network->endpoint);
+    sentry_start(network);
+}
+
+static Network *open_network(Endpoint *endpoint)
+{
+    Network *network = allocate_zeroed(1, sizeof *network);
+    uint64_t id = core_peer_id(endpoint, endpoint->self);
+    network->endpoint = endpoint;
+    list_init(&network->throttled);
+    network->name.tcp.whereabouts.stack = interfaces_stack();
+    network->fabric = network->links[0] = fabric_open(endpoint, id, &network->name);
+    if (endpoint->links & LINK_TCP)
+        network->tcp = network->links[!!network->fabric] = tcp_type.open(id, &network->name, NULL);
+    if (!network->links[0])
+        fatal("DUNLIN_TRANSPORTS=%s leaves no link to other hosts; add tcp",
+              setting_text(SETTING_TRANSPORTS));
+    FOR_EACH_LINK (link, network)
+        (*link)->network = network;
+    network->spares_polls = network->links[0]->type->polls_in_kernel &&
+                            endpoint->links & LINK_SHM && job_join()->local_size > 1;
+    return network;
+}
 
 void network_listen(Endpoint *endpoint, Reach reach)
 {
-    Network *network = endpoint->network;
-    if (reach <= (network ? network->reach : REACH_MEMORY))
+    if (reach <= (endpoint->network ? endpoint->network->reach : REACH_MEMORY))
         return;
-    if (!(endpoint->links & LINK_TCP))
-        fatal("DUNLIN_TRANSPORTS=%s leaves no link to other hosts; add tcp",
-              setting_text(SETTING_TRANSPORTS));
-    if (!network) {
-        network = endpoint->network = allocate_zeroed(1, sizeof *network);
-        network->endpoint = endpoint;
-        network->has_neighbours = endpoint->links & LINK_SHM && job_join()->local_size > 1;
-        list_init(&network->throttled);
-        tcp_open_link(&network->link, core_peer_id(endpoint, endpoint->self));
-    }
+    Network *network = endpoint->network = endpoint->network ?: open_network(endpoint);
     network->reach = reach == REACH_LOOPBACK ? REACH_LOOPBACK : REACH_NETWORK;
-    tcp_listen(&network->link, reach == REACH_LOOPBACK);
+    if (network->tcp)
+        tcp_listen(network->tcp, reach == REACH_LOOPBACK);
+    /* No kernel answers a fabric's callers while the program computes. */
+    if (network->fabric)
+        start_threads(network);
+    if (network->fabric && network->tcp)
+        sentry_watch(network, network->tcp);
 }
 
 void network_close(Endpoint *endpoint)
 {
-    if (endpoint->network)
-        tcp_close_link(&endpoint->network->link);
-    free(endpoint->network);
+    Network *network = endpoint->network;
+    if (!network)
+        return;
+    sentry_stop(network);
+    FOR_EACH_LINK (link, network)
+        (*link)->type->close(*link);
+    free(network);
 }
 
-static TcpPeer *make_remote(Network *network, Peer *peer)
+static NetPeer *make_remote(NetLink *link, Peer *peer)
 {
-    Endpoint *endpoint = network->endpoint;
-    Remote *remote = peer->remote = allocate_zeroed(1, sizeof *remote);
+    Remote *remote = peer->remote =
+        allocate_zeroed(1, offsetof(Remote, link) + link->type->peer_size);
     remote->peer = peer;
-    remote->network = network;
+    remote->network = link->network;
+    remote->type = link->type;
+    remote->link = (NetPeer){.link = link, .id = peer->link.id};
+    list_init(&remote->link.unflushed);
     list_init(&remote->throttled);
-    if (list_is_empty(&network->link.everyone)) {
-        helper_start(endpoint);
-        helper_step_aside(endpoint);
-        tcp_start_sentry(&network->link);
-    }
-    tcp_add_peer(&network->link, &remote->link, peer->link.id);
+    start_threads(link->network);
+    link->has_peers = true;
+    link->type->add_peer(&remote->link);
     peer->throttling = &remote->throttling;
     return &remote->link;
+}
+
+static const char *peer_noun(const Endpoint *endpoint, const Peer *peer)
+{
+    return peer->index < endpoint->job_size ? "rank" : "peer";
+}
+
+/* Both sides come to the same choice, as it depends on their names alone. */
+static NetLink *choose_link(const Network *network, const Peer *peer, const NetName *name)
+{
+    const FabricName *own = &network->name.fabric;
+    if (network->fabric && own->kind == name->fabric.kind &&
+        network->fabric->type->joins(own, &name->fabric))
+        return network->fabric;
+    if (!network->tcp || (name->fabric.kind && !name->tcp.whereabouts.count))
+        fatal("cannot reach %s %d: no fabric joins the two, and DUNLIN_TRANSPORTS keeps %s from "
+              "using tcp",
+              peer_noun(network->endpoint, peer), peer->index, network->tcp ? "it" : "this rank");
+    return network->tcp;
 }
 
 void network_dial(Endpoint *endpoint, Peer *peer)
 {
     Contact contact = address_contact(endpoint, peer->index);
     network_listen(endpoint, contact.reach ?: REACH_NETWORK);
-    tcp_dial(make_remote(endpoint->network, peer), &contact.tcp);
+    NetLink *link = choose_link(endpoint->network, peer, &contact.net);
+    link->type->dial(make_remote(link, peer), &contact.net);
 }
 
-static Network *network_of(TcpLink *link)
+NetPeer *link_find_caller(NetLink *link, uint64_t id)
 {
-    return CONTAINER_OF(link, Network, link);
-}
-
-TcpPeer *link_find_caller(TcpLink *link, uint64_t id)
-{
-    Endpoint *endpoint = network_of(link)->endpoint;
+    Endpoint *endpoint = link->network->endpoint;
     Peer *peer = peer_find(endpoint, address_index(endpoint, id));
     if (peer->link.segment || peer->index == endpoint->self)
         return NULL;
-    return peer->remote ? &peer->remote->link : make_remote(network_of(link), peer);
+    if (!peer->remote)
+        return make_remote(link, peer);
+    return peer->remote->link.link == link ? &peer->remote->link : NULL;
 }
 
 /* A server outlives a client that fails, unless a message between them is left half way. */
-bool link_needs(TcpPeer *link)
+bool link_needs(NetPeer *link)
 {
     const Remote *remote = remote_of(link);
     const Peer *peer = remote->peer;
@@ -82,23 +136,21 @@ bool link_needs(TcpPeer *link)
            peer->train.length;
 }
 
-void link_lost(TcpPeer *link, const char *why)
+void link_lost(NetPeer *link, const char *why)
 {
-    Remote *remote = remote_of(link);
-    int index = remote->peer->index;
-    fatal("cannot reach %s %d: %s", index < remote->network->endpoint->job_size ? "rank" : "peer",
-          index, why);
+    const Remote *remote = remote_of(link);
+    fatal("cannot reach %s %d: %s", peer_noun(remote->network->endpoint, remote->peer),
+          remote->peer->index, why);
 }
 
-void link_stirred(TcpLink *link)
+NOINLINE static bool poll_second(Network *network, NetLink *link, bool thorough)
 {
-    shm_wake(network_of(link)->endpoint->link.segment);
-}
-
-void link_neglected(TcpLink *link)
-{
-    link_stirred(link);
-    helper_nudge(network_of(link)->endpoint->board);
+    if (link->has_peers)
+        return link->type->poll(link, thorough);
+    atomic_store_explicit(&link->is_stirred, false, memory_order_relaxed);
+    bool any = link->type->poll(link, true);
+    sentry_watch(network, link);
+    return any;
 }
 
 bool network_poll(Network *network, bool thorough)
@@ -111,11 +163,42 @@ bool network_poll(Network *network, bool thorough)
         return any;
     }
     network->unpolled = 0;
-    any |= tcp_poll(&network->link, thorough);
+    NetLink *first = network->links[0], *second = network->links[1];
+    any |= first->type->poll(first, thorough);
+    if (UNLIKELY(second) &&
+        (second->has_peers || atomic_load_explicit(&second->is_stirred, memory_order_relaxed)))
+        any |= poll_second(network, second, thorough);
     network->idle_polls = any ? 0 : network->idle_polls + 1;
     network->polls_to_skip =
-        network->has_neighbours && network->idle_polls > QUIET_POLLS ? POLLS_TO_SKIP : 0;
+        network->spares_polls && network->idle_polls > QUIET_POLLS ? POLLS_TO_SKIP : 0;
     return any;
+}
+
+int64_t network_arm(Network *network)
+{
+    uint64_t longest = INT64_MAX;
+    FOR_EACH_LINK (link, network) {
+        if ((*link)->type->arm)
+            longest = smaller(longest, (uint64_t)(*link)->type->arm(*link));
+        if (!is_spare(network, *link))
+            sentry_watch(network, *link);
+    }
+    return (int64_t)longest;
+}
+
+bool network_settle(Network *network, bool is_leaving)
+{
+    bool is_settled = true;
+    FOR_EACH_LINK (link, network)
+        is_settled &= (*link)->type->settle(*link, is_leaving);
+    return is_settled;
+}
+
+const char *remote_report(const Remote *remote, RailReport rails[RAILS_MAX])
+{
+    memset(rails, 0, RAILS_MAX * sizeof *rails);
+    remote->type->report(&remote->link, rails);
+    return remote->type->name;
 }
 
 static void tell_throttling(Network *network, Remote *remote, bool throttling)

@@ -279,7 +279,7 @@ static bool is_whole(Packet packet)
     }
 }
 
-void link_deliver_remote(TcpPeer *from, Packet packet)
+void link_deliver_remote(NetPeer *from, Packet packet)
 {
     Remote *remote = remote_of(from);
     if (UNLIKELY(packet.kind != PACKET_EAGER && !is_whole(packet)))
@@ -288,7 +288,7 @@ void link_deliver_remote(TcpPeer *from, Packet packet)
 }
 
 /* The buffer that a long packet is part of, and where in it that part starts. */
-static Buffer destination(TcpPeer *from, LongPacket packet, uint64_t *start)
+static Buffer destination(NetPeer *from, LongPacket packet, uint64_t *start)
 {
     Peer *peer = remote_of(from)->peer;
     if (packet.kind == PACKET_FRAGMENT) {
@@ -304,7 +304,7 @@ static Buffer destination(TcpPeer *from, LongPacket packet, uint64_t *start)
                                : buffer_of_bytes(peer->train.message->payload, packet.length);
 }
 
-struct iovec link_landing(TcpPeer *from, LongPacket packet)
+struct iovec link_landing(NetPeer *from, LongPacket packet)
 {
     uint64_t start;
     Buffer buffer = destination(from, packet, &start);
@@ -314,7 +314,7 @@ struct iovec link_landing(TcpPeer *from, LongPacket packet)
     return (struct iovec){(char *)buffer.base + next, end - next};
 }
 
-void link_land(TcpPeer *from, LongPacket packet, const void *bytes, uint32_t length)
+void link_land(NetPeer *from, LongPacket packet, const void *bytes, uint32_t length)
 {
     Peer *peer = remote_of(from)->peer;
     Endpoint *endpoint = peer->remote->network->endpoint;

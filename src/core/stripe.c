@@ -3,6 +3,8 @@
  * Each fragment goes to the rail that would deliver it first, at the pace that rail has shown. So
  * rails get shares in proportion to what they deliver, and all end a message at about one time.
  */
+#include <float.h>
+
 #include "base/clock.h"
 #include "core/network.h"
 #include "core/transfer.h"
@@ -27,27 +29,27 @@ static uint64_t fragment_for(const Pace *pace)
     return smaller(larger(chunks, 1) * CHUNK, FRAGMENT_MAX);
 }
 
-static bool is_too_slow(const Remote *remote, const Pace *pace)
+static double fastest_time_for_byte(const Remote *remote, const RailLoad *rails)
 {
+    double fastest = DBL_MAX;
     for (int index = 0; index < RAILS_MAX; index++)
-        if (remote->link.rails[index].state == RAIL_UP &&
-            time_for_byte(pace) > TOO_SLOW * time_for_byte(&remote->paces[index]))
-            return true;
-    return false;
+        if (rails[index].is_up && time_for_byte(&remote->paces[index]) < fastest)
+            fastest = time_for_byte(&remote->paces[index]);
+    return fastest;
 }
 
-static int choose_rail(const Remote *remote, uint64_t left, int64_t now)
+static int choose_rail(const Remote *remote, const RailLoad *rails, uint64_t left, int64_t now)
 {
     int best = -1;
-    double soonest = 0;
+    double soonest = 0, fastest = fastest_time_for_byte(remote, rails);
     for (int index = 0; index < RAILS_MAX; index++) {
-        const Rail *rail = &remote->link.rails[index];
+        const RailLoad *rail = &rails[index];
         const Pace *pace = &remote->paces[index];
-        if (rail->state != RAIL_UP)
+        if (!rail->is_up)
             continue;
         if (!rail->striped && now - pace->since > RETRY_AFTER)
             return index;
-        if (is_too_slow(remote, pace))
+        if (time_for_byte(pace) > TOO_SLOW * fastest)
             continue;
         Pace so_far = {pace->bytes, pace->time + (rail->striped ? now - pace->since : 0), now};
         double end =
@@ -66,40 +68,42 @@ bool stripe_next(Endpoint *endpoint, Transfer *send)
     Buffer buffer = send->operation->buffer;
     uint64_t offset = send->carried + send->striped, length = send->length - offset;
     int64_t now = clock_now();
-    int index = choose_rail(remote, length, now);
-    if (index < 0)
+    RailLoad rails[RAILS_MAX] = {0};
+    remote->type->load(&remote->link, rails);
+    int index = choose_rail(remote, rails, length, now), rails_up = 0;
+    if (index < 0 || !rails[index].is_ready)
         return false;
-    Rail *rail = &remote->link.rails[index];
-    if (rail->is_blocked || rail->loan_at || tcp_unwritten(rail) >= PACKED_FRAGMENT_MAX)
-        return false;
+    const RailLoad *rail = &rails[index];
+    for (int other = 0; other < RAILS_MAX; other++)
+        rails_up += rails[other].is_up;
     /* A rail is trusted with no more than it has delivered lately, as its pace may be a guess. */
     Pace *pace = &remote->paces[index];
-    if (remote->link.rails_up > 1 && rail->striped > pace->bytes)
+    if (rails_up > 1 && rail->striped > pace->bytes)
         return false;
     if (!rail->striped)
         pace->since = now;
-    length = smaller(length, remote->link.rails_up > 1 ? fragment_for(pace) : FRAGMENT_MAX);
+    length = smaller(length, rails_up > 1 ? fragment_for(pace) : FRAGMENT_MAX);
     if (buffer.layout)
         length = smaller(length, PACKED_FRAGMENT_MAX);
-    tcp_stripe(rail, PACKET_FRAGMENT,
-               (PacketHeader){(uint64_t)send->id << 32 | send->other_id, offset}, buffer, offset,
-               (uint32_t)length);
+    remote->type->stripe(&remote->link, index, PACKET_FRAGMENT,
+                         (PacketHeader){(uint64_t)send->id << 32 | send->other_id, offset}, buffer,
+                         offset, (uint32_t)length);
     send->striped += length;
     endpoint->counters[DUNLIN_BYTES_STREAMED] += length;
     return true;
 }
 
-static Transfer *lender(TcpPeer *link, PacketHeader header)
+static Transfer *lender(NetPeer *link, PacketHeader header)
 {
     return remote_of(link)->network->endpoint->transfers.all[header.first >> 32];
 }
 
-const void *link_borrow(TcpPeer *link, PacketHeader header)
+const void *link_borrow(NetPeer *link, PacketHeader header)
 {
     return (const char *)lender(link, header)->operation->buffer.base + header.second;
 }
 
-void link_return(TcpPeer *link, int rail, PacketHeader header, uint32_t length)
+void link_return(NetPeer *link, int rail, PacketHeader header, uint32_t length)
 {
     Pace *pace = &remote_of(link)->paces[rail];
     int64_t now = clock_now();

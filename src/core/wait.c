@@ -46,7 +46,7 @@ void wait_asleep(Endpoint *endpoint, uint32_t bell, int64_t waited)
 {
     uint64_t longest = list_is_empty(&endpoint->busy_peers) ? SLEEP_MAX : BUSY_SLEEP_MAX;
     if (endpoint->network)
-        tcp_arm(&endpoint->network->link);
+        longest = smaller(longest, (uint64_t)network_arm(endpoint->network));
     endpoint->sleepers++;
     unsigned holds = lock_suspend();
     shm_sleep(&endpoint->link, bell,

@@ -6,6 +6,7 @@
 
 #include "base/lock.h"
 #include "core/network.h"
+#include "link/tcp/tcp.h"
 #include "support/messages.h"
 
 enum { RAILS = 6, ROUNDS = 30, WINDOW = 24, LONGEST = 3 << 20, RANKS_MAX = 3 };
@@ -29,7 +30,7 @@ static uint64_t length_of(uint64_t number)
 
 static TcpPeer *link_to(int peer)
 {
-    return &endpoint->peers[peer]->remote->link;
+    return tcp_peer(&endpoint->peers[peer]->remote->link);
 }
 
 /* The kernel drops what it holds, and resets the other end. The last rail is spared. */

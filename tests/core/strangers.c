@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/door.h"
 #include "core/network.h"
 #include "support/messages.h"
 
@@ -18,7 +19,7 @@ static uint64_t seed = 1;
 
 static int call(size_t length)
 {
-    const Whereabouts *listener = &endpoint->network->link.name.whereabouts;
+    const Whereabouts *listener = &endpoint->network->name.tcp.whereabouts;
     int socket = interfaces_dial(listener->addresses[0], listener->port);
     CHECK_EQUAL(poll(&(struct pollfd){socket, POLLOUT, 0}, 1, -1), 1);
     unsigned char noise[256];

@@ -74,10 +74,11 @@ static void give_up_address(Rail *rail, int error)
     attempt(rail, rail->address);
 }
 
-void tcp_dial(TcpPeer *peer, const TcpName *name)
+void tcp_dial(NetPeer *net, const NetName *name)
 {
-    peer->name = *name;
-    peer->name.whereabouts.count = (uint8_t)smaller(name->whereabouts.count, ADDRESSES_MAX);
+    TcpPeer *peer = tcp_peer(net);
+    peer->name = name->tcp;
+    peer->name.whereabouts.count = (uint8_t)smaller(name->tcp.whereabouts.count, ADDRESSES_MAX);
     peer->role = ROLE_CALLER;
     peer->patience = PATIENCE;
     FOR_EACH_RAIL (rail, peer)
@@ -153,11 +154,12 @@ void dial_tick(TcpPeer *peer)
 /* Returns the rail that the call is to be, or NULL. */
 static Rail *consider(TcpLink *link, const Hello *hello)
 {
-    TcpPeer *peer = link_find_caller(link, hello->caller);
-    if (!peer || peer->is_gone)
+    NetPeer *net = link_find_caller(&link->net, hello->caller);
+    if (!net || net->is_gone)
         return NULL;
+    TcpPeer *peer = tcp_peer(net);
     if (peer->role == ROLE_CALLER) {
-        if (peer->has_connected || (link->id < peer->id && has_got_through(peer)))
+        if (peer->has_connected || (link->id < net->id && has_got_through(peer)))
             return NULL;
         FOR_EACH_RAIL (rail, peer)
             rail_hang_up(rail, RAIL_UNUSED);
@@ -175,7 +177,7 @@ bool door_answer(TcpLink *link, Door *door)
     if (socket < 0)
         return false;
     IpAddress address = interfaces_address_of(socket);
-    Secret secret = link->name.secret;
+    Secret secret = link->name->secret;
     bool is_known = hello.mark == mark && hello.rail < RAILS_MAX &&
                     hello.proof == prove(PROOF_HELLO, secret, address, hello.caller, hello.rail);
     Rail *rail = is_known ? consider(link, &hello) : NULL;

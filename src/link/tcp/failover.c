@@ -4,11 +4,9 @@
  * stopped or computing, so such a peer is never taken for a dead rail.
  */
 #include <errno.h>
-#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 
 #include "link/tcp/rail.h"
 
@@ -31,9 +29,9 @@ void peer_condemn(TcpPeer *peer)
 
 static void declare_gone(TcpPeer *peer)
 {
-    peer->is_gone = true;
+    peer->net.is_gone = true;
     peer->patience = 0;
-    if (!peer->has_connected || (!peer->said_farewell && link_needs(peer)))
+    if (!peer->has_connected || (!peer->said_farewell && link_needs(&peer->net)))
         peer_condemn(peer);
     FOR_EACH_RAIL (rail, peer) {
         rail_hang_up(rail, RAIL_GONE);
@@ -54,7 +52,7 @@ static void route(TcpPeer *peer, Rail *best)
         return;
     }
     peer->open = peer->ordered = best;
-    rail_take_over(best, &peer->waiting);
+    packets_move(&peer->waiting, &best->queue, best);
 }
 
 void peer_review(TcpPeer *peer)
@@ -69,7 +67,7 @@ void peer_review(TcpPeer *peer)
     }
     peer->keeps_frames = peer->rails_up + pending > 1;
     route(peer, best);
-    if (!best && !peer->is_gone && (!pending || peer->said_farewell))
+    if (!best && !peer->net.is_gone && (!pending || peer->said_farewell))
         declare_gone(peer);
     peer_mark_unflushed(peer);
 }
@@ -108,6 +106,7 @@ void rail_come_up(Rail *rail)
     rail->state = RAIL_UP;
     rail->error = rail->ticks = 0;
     rail->peer->has_connected = true;
+    rail->own_address = interfaces_address_of(rail->socket);
     rail->peer->seen_at = interfaces_partner_of(rail->socket);
     /* What a rail sent while it was the only one has asked for none. */
     if (rail->peer->open && !rail->peer->keeps_frames)
@@ -129,19 +128,6 @@ void rail_fail(Rail *rail, int error)
     announce_closed(rail->peer);
 }
 
-static void move_packets(FrameQueue *to, FrameQueue *from)
-{
-    for (uint64_t size; queue_size(from); from->start += size) {
-        const Frame *frame = queue_at(from, from->start);
-        size = frame_queued_size(frame);
-        if (!frame_is_packet(frame))
-            continue;
-        memcpy(queue_reserve(to, size - sizeof *frame), frame, size);
-        to->end += size;
-    }
-    queue_clear(from);
-}
-
 void rail_closed_by_peer(Rail *rail, uint64_t frames)
 {
     TcpPeer *peer = rail->peer;
@@ -150,11 +136,11 @@ void rail_closed_by_peer(Rail *rail, uint64_t frames)
     if (rail->state == RAIL_GONE)
         return;
     if (frames < rail->last_unkept)
-        link_lost(peer, "a connection failed before a second one was made");
+        link_lost(&peer->net, "a connection failed before a second one was made");
     rail_release(rail, frames);
     FrameQueue replay = {0};
-    move_packets(&replay, &rail->queue);
-    move_packets(&replay, &peer->waiting);
+    packets_move(&rail->queue, &replay, NULL);
+    packets_move(&peer->waiting, &replay, NULL);
     peer->waiting = replay;
     rail->state = RAIL_GONE;
     rail->confirmed = rail->last_packet;
@@ -208,14 +194,14 @@ _Noreturn static void report_loss(TcpPeer *peer)
     }
     if (!peer->has_connected)
         snprintf(text + length, sizeof text - length, "; see DUNLIN_RAILS and DUNLIN_PORTS");
-    link_lost(peer, text);
+    link_lost(&peer->net, text);
 }
 
 /* Returns whether the rail needs further ticks. */
 static bool rail_tick(Rail *rail)
 {
-    int held = 0;
-    if (!ioctl(rail->socket, SIOCOUTQ, &held) && held)
+    bool held = rail_is_held_by_kernel(rail);
+    if (held)
         judge(rail);
     else
         rail->ticks = 0;

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/fatal.h"
-#include "link/link.h"
+#include "link/net.h"
 
 enum {
     FRAME_LONG = 1,    /* its body is delivered in pieces, as it arrives */

@@ -14,7 +14,8 @@ enum { HOT_STREAK = 4, HOT_POLLS = 32 };
 /* An event's data is a rail, or the index of a door. */
 static void listen_for(TcpLink *link, int operation, int socket, uint32_t events, uintptr_t data)
 {
-    if (epoll_ctl(link->events, operation, socket, &(struct epoll_event){events, {.u64 = data}}))
+    if (epoll_ctl(link->net.events, operation, socket,
+                  &(struct epoll_event){events, {.u64 = data}}))
         fatal("cannot watch a socket: %m");
 }
 
@@ -28,7 +29,7 @@ void rail_hang_up(Rail *rail, RailState next)
     TcpLink *link = rail->peer->link;
     if (rail->socket >= 0) {
         /* A child of fork may hold the socket too. */
-        epoll_ctl(link->events, EPOLL_CTL_DEL, rail->socket, NULL);
+        epoll_ctl(link->net.events, EPOLL_CTL_DEL, rail->socket, NULL);
         shutdown(rail->socket, SHUT_RDWR);
         close(rail->socket);
     }
@@ -43,22 +44,25 @@ void rail_hang_up(Rail *rail, RailState next)
     rail->state = next;
 }
 
-void tcp_open_link(TcpLink *link, uint64_t id)
+static NetLink *tcp_open(uint64_t id, NetName *own, Excuse *excuse)
 {
-    *link = (TcpLink){.id = id,
-                      .events = epoll_create1(EPOLL_CLOEXEC),
-                      .input = allocate(INPUT_SIZE + 2 * PACKET_PAYLOAD_MAX),
-                      .name.secret = {{random_bits(), random_bits()}}};
-    if (link->events < 0)
+    (void)excuse;
+    TcpLink *link = allocate(sizeof *link);
+    *link = (TcpLink){
+        .id = id, .name = &own->tcp, .input = allocate(INPUT_SIZE + 2 * PACKET_PAYLOAD_MAX)};
+    own->tcp.secret = (Secret){{random_bits(), random_bits()}};
+    net_link_init(&link->net, &tcp_type, epoll_create1(EPOLL_CLOEXEC));
+    if (link->net.events < 0)
         fatal("cannot watch sockets: %m");
-    list_init(&link->unflushed);
     list_init(&link->watched);
     list_init(&link->everyone);
+    return &link->net;
 }
 
-void tcp_listen(TcpLink *link, bool this_host_only)
+void tcp_listen(NetLink *net, bool this_host_only)
 {
-    int listener = interfaces_listen(this_host_only, &link->name.whereabouts);
+    TcpLink *link = tcp_link(net);
+    int listener = interfaces_listen(this_host_only, &link->name->whereabouts);
     if (listener < 0)
         fatal("cannot listen for TCP connections: %m");
     Door *door = &link->doors[link->door_count];
@@ -66,19 +70,19 @@ void tcp_listen(TcpLink *link, bool this_host_only)
     listen_for(link, EPOLL_CTL_ADD, door->events, EPOLLIN, (uintptr_t)link->door_count++);
 }
 
-void tcp_add_peer(TcpLink *link, TcpPeer *peer, uint64_t id)
+static void tcp_add_peer(NetPeer *net)
 {
-    *peer = (TcpPeer){.link = link, .id = id};
+    TcpPeer *peer = tcp_peer(net);
+    peer->link = tcp_link(net->link);
     FOR_EACH_RAIL (rail, peer)
         *rail = (Rail){.peer = peer, .socket = -1};
-    list_init(&peer->unflushed);
     list_init(&peer->watched);
-    list_append(&link->everyone, &peer->everyone);
+    list_append(&peer->link->everyone, &peer->everyone);
 }
 
-void tcp_close_link(TcpLink *link)
+static void tcp_close(NetLink *net)
 {
-    sentry_stop(&link->sentry);
+    TcpLink *link = tcp_link(net);
     LIST_FOR_EACH (node, &link->everyone) {
         TcpPeer *peer = CONTAINER_OF(node, TcpPeer, everyone);
         FOR_EACH_RAIL (rail, peer) {
@@ -90,8 +94,9 @@ void tcp_close_link(TcpLink *link)
     for (int index = 0; index < link->door_count; index++)
         door_close(&link->doors[index]);
     pipe_close(&link->pipe);
-    close(link->events);
+    close(link->net.events);
     free(link->input);
+    free(link);
 }
 
 void peer_watch(TcpPeer *peer)
@@ -99,7 +104,7 @@ void peer_watch(TcpPeer *peer)
     if (LIKELY(!list_is_empty(&peer->watched)))
         return;
     list_append(&peer->link->watched, &peer->watched);
-    atomic_store_explicit(&peer->link->sentry.wants_ticks, true, memory_order_relaxed);
+    atomic_store_explicit(&peer->link->net.wants_ticks, true, memory_order_relaxed);
 }
 
 static void tick(TcpLink *link)
@@ -111,7 +116,7 @@ static void tick(TcpLink *link)
     LIST_FOR_EACH (node, &link->watched)
         if (!peer_tick(CONTAINER_OF(node, TcpPeer, watched)))
             list_withdraw(node);
-    atomic_store_explicit(&link->sentry.wants_ticks, !list_is_empty(&link->watched),
+    atomic_store_explicit(&link->net.wants_ticks, !list_is_empty(&link->watched),
                           memory_order_relaxed);
 }
 
@@ -135,12 +140,13 @@ static void handle(TcpLink *link, Rail *rail, uint32_t events)
     }
 }
 
-bool tcp_poll(TcpLink *link, bool thorough)
+static bool tcp_poll(NetLink *net, bool thorough)
 {
-    if (!thorough && link->streak >= HOT_STREAK && !link->stalled && ++link->polls % HOT_POLLS)
+    TcpLink *link = tcp_link(net);
+    if (!thorough && link->streak >= HOT_STREAK && !net->stalled && ++link->polls % HOT_POLLS)
         return rail_read(link->hot);
     struct epoll_event events[EVENTS_FOR_EACH_POLL];
-    int count = epoll_wait(link->events, events, EVENTS_FOR_EACH_POLL, 0);
+    int count = epoll_wait(link->net.events, events, EVENTS_FOR_EACH_POLL, 0);
     for (int index = 0; index < count; index++) {
         uintptr_t data = events[index].data.u64;
         if (data >= COUNT_OF(link->doors))
@@ -154,3 +160,24 @@ bool tcp_poll(TcpLink *link, bool thorough)
         tick(link);
     return count > 0;
 }
+
+const NetType tcp_type = {
+    .name = "tcp",
+    .peer_size = sizeof(TcpPeer),
+    .batch_max = BATCH_MAX,
+    .polls_in_kernel = true,
+    .open = tcp_open,
+    .close = tcp_close,
+    .add_peer = tcp_add_peer,
+    .dial = tcp_dial,
+    .reserve = tcp_reserve,
+    .commit = tcp_commit,
+    .write = tcp_write,
+    .flush = tcp_flush,
+    .send_long = tcp_send_long,
+    .load = tcp_load,
+    .stripe = tcp_stripe,
+    .poll = tcp_poll,
+    .settle = tcp_settle,
+    .report = tcp_report,
+};

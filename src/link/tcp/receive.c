@@ -12,7 +12,7 @@ enum { FIRST_READ = PACKET_PAYLOAD_MAX + 1024, READ_BEHIND_BODY = 256, READS_FOR
 static void require_sense(bool sensible, Rail *rail)
 {
     if (UNLIKELY(!sensible))
-        link_lost(rail->peer, "it sent a frame that makes no sense");
+        link_lost(&rail->peer->net, "it sent a frame that makes no sense");
 }
 
 static void count(Rail *rail, const Frame *frame)
@@ -65,7 +65,8 @@ static void take_piece(Rail *rail, const void *bytes, uint64_t length)
         return;
     if (rail->arrived >= packet.length)
         count(rail, &rail->arriving);
-    link_land(rail->peer, packet, bytes, (uint32_t)smaller(length, packet.length - packet.arrived));
+    link_land(&rail->peer->net, packet, bytes,
+              (uint32_t)smaller(length, packet.length - packet.arrived));
 }
 
 /* Returns how many bytes it took, or 0 if it needs more. */
@@ -91,7 +92,7 @@ static uint64_t take_next(Rail *rail, const unsigned char *bytes, uint64_t lengt
         return 0;
     count(rail, frame);
     if (LIKELY(frame_is_packet(frame)))
-        link_deliver_remote(rail->peer,
+        link_deliver_remote(&rail->peer->net,
                             (Packet){frame->kind, frame->header, frame + 1, frame->length});
     else
         take_own(rail, frame);
@@ -119,7 +120,7 @@ static Outcome read_once(Rail *rail, bool is_first)
 {
     struct iovec parts[2] = {{0}};
     if (rail->arrived < rail->arriving.length)
-        parts[0] = link_landing(rail->peer, long_packet(rail));
+        parts[0] = link_landing(&rail->peer->net, long_packet(rail));
     uint64_t direct = parts[0].iov_len;
     /* Frames must come to lie on multiples of 8. */
     unsigned char *input = rail->peer->link->input + (rail->arrived + direct) % 8;
@@ -134,6 +135,7 @@ static Outcome read_once(Rail *rail, bool is_first)
         rail_fail(rail, got ? errno : rail->error ?: ECONNRESET);
         return READ_ALL;
     }
+    rail->bytes_received += (uint64_t)got;
     if (direct)
         take_piece(rail, NULL, smaller((uint64_t)got, direct));
     if ((uint64_t)got > direct)

@@ -1,6 +1,7 @@
 /* The sending side: queueing frames, writing them, and releasing those that are safe. */
 #include <errno.h>
 #include <linux/sockios.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -14,16 +15,10 @@ enum { SPLICE_FROM = 1024 * KIB };
 
 static const unsigned char padding[8];
 
-static void mark_unflushed(TcpPeer *peer)
-{
-    if (list_is_empty(&peer->unflushed))
-        list_append(&peer->link->unflushed, &peer->unflushed);
-}
-
 void peer_mark_unflushed(TcpPeer *peer)
 {
     peer->has_chores = true;
-    mark_unflushed(peer);
+    net_mark_unflushed(&peer->net);
 }
 
 /* Keeps the frame that has been put at the end of the rail's queue. */
@@ -32,7 +27,7 @@ static void enqueue(Rail *rail, Frame *frame)
     uint64_t size = frame_queued_size(frame);
     rail->queue.end += size;
     rail->queued++;
-    mark_unflushed(rail->peer);
+    net_mark_unflushed(&rail->peer->net);
     if (LIKELY(frame_is_packet(frame)))
         rail->last_packet = rail->queued;
     if (UNLIKELY(frame->flags & FRAME_STRIPED))
@@ -60,21 +55,28 @@ void rail_send_receipt(Rail *rail, unsigned flags)
     rail_send_own(rail, FRAME_RECEIPT, flags, (PacketHeader){rail->received, 0});
 }
 
-void rail_take_over(Rail *rail, FrameQueue *frames)
+void packets_move(FrameQueue *from, FrameQueue *to, Rail *rail)
 {
-    for (uint64_t size; queue_size(frames); frames->start += size) {
-        const Frame *frame = queue_at(frames, frames->start);
+    for (uint64_t size; queue_size(from); from->start += size) {
+        const Frame *frame = queue_at(from, from->start);
         size = frame_queued_size(frame);
-        enqueue(rail, memcpy(queue_reserve(&rail->queue, size - sizeof *frame), frame, size));
+        if (!frame_is_packet(frame))
+            continue;
+        Frame *copy = memcpy(queue_reserve(to, size - sizeof *frame), frame, size);
+        if (rail)
+            enqueue(rail, copy);
+        else
+            to->end += size;
     }
-    queue_clear(frames);
+    queue_clear(from);
 }
 
-bool tcp_has_room(const TcpPeer *peer)
+static bool has_room(const TcpPeer *peer)
 {
     const Rail *rail = peer->open;
-    return LIKELY(rail) ? tcp_unwritten(rail) < UNWRITTEN_MAX && queue_size(&rail->queue) < KEPT_MAX
-                        : queue_size(&peer->waiting) < UNWRITTEN_MAX;
+    return LIKELY(rail)
+               ? rail_unwritten(rail) < UNWRITTEN_MAX && queue_size(&rail->queue) < KEPT_MAX
+               : queue_size(&peer->waiting) < UNWRITTEN_MAX;
 }
 
 static FrameQueue *queue_for_packets(TcpPeer *peer)
@@ -82,9 +84,10 @@ static FrameQueue *queue_for_packets(TcpPeer *peer)
     return LIKELY(peer->open) ? &peer->open->queue : &peer->waiting;
 }
 
-void *tcp_reserve(TcpPeer *peer, uint32_t length)
+void *tcp_reserve(NetPeer *net, uint32_t length)
 {
-    return queue_reserve(queue_for_packets(peer), length) + 1;
+    TcpPeer *peer = tcp_peer(net);
+    return has_room(peer) ? queue_reserve(queue_for_packets(peer), length) + 1 : NULL;
 }
 
 static void commit(TcpPeer *peer, Frame frame)
@@ -100,14 +103,26 @@ static void commit(TcpPeer *peer, Frame frame)
     peer_mark_unflushed(peer);
 }
 
-void tcp_commit(TcpPeer *peer, unsigned kind, PacketHeader header, uint32_t length)
+FLATTEN uint64_t tcp_commit(NetPeer *net, unsigned kind, PacketHeader header, uint32_t length)
 {
+    TcpPeer *peer = tcp_peer(net);
     commit(peer, (Frame){length, (uint16_t)kind, 0, header});
+    return LIKELY(peer->open) ? rail_unwritten(peer->open) : queue_size(&peer->waiting);
 }
 
-void tcp_stripe(Rail *rail, unsigned kind, PacketHeader header, Buffer data, uint64_t offset,
-                uint32_t length)
+void tcp_load(const NetPeer *net, RailLoad rails[RAILS_MAX])
 {
+    FOR_EACH_RAIL (rail, tcp_peer(net))
+        if (rail->state == RAIL_UP)
+            rails[rail_index(rail)] = (RailLoad){
+                true, !rail->is_blocked && !rail->loan_at && rail_unwritten(rail) < BATCH_MAX,
+                rail->striped};
+}
+
+void tcp_stripe(NetPeer *net, int index, unsigned kind, PacketHeader header, Buffer data,
+                uint64_t offset, uint32_t length)
+{
+    Rail *rail = &tcp_peer(net)->rails[index];
     Frame *frame = queue_reserve(&rail->queue, data.layout ? length : 0);
     *frame = (Frame){length, (uint16_t)kind,
                      FRAME_LONG | FRAME_STRIPED | (data.layout ? 0 : FRAME_LENT), header};
@@ -132,7 +147,9 @@ uint64_t rail_count_sent(Rail *rail, ssize_t result, uint64_t offered)
         rail_listen_for(rail, EPOLL_CTL_MOD, EPOLLIN | EPOLLOUT);
     }
     peer_watch(rail->peer);
-    return result < 0 ? 0 : (uint64_t)result;
+    uint64_t sent = result < 0 ? 0 : (uint64_t)result;
+    rail->bytes_sent += sent;
+    return sent;
 }
 
 static void transmit(Rail *rail, uint64_t stop, int flags)
@@ -173,7 +190,7 @@ static uint64_t next_loan(const Rail *rail)
 static void write_loan(Rail *rail)
 {
     const Frame *frame = queue_at(&rail->queue, rail->loan_at - sizeof *frame);
-    const char *body = link_borrow(rail->peer, frame->header);
+    const char *body = link_borrow(&rail->peer->net, frame->header);
     if (frame->flags & FRAME_SPLICED && rail->written < rail->loan_at)
         transmit(rail, rail->loan_at, MSG_MORE);
     if (frame->flags & FRAME_SPLICED && !rail->is_blocked && rail->loan_written < frame->length)
@@ -191,13 +208,13 @@ static void write_loan(Rail *rail)
 static bool write_rail(Rail *rail)
 {
     bool any = false;
-    for (; !rail->is_blocked && (rail->loan_at || tcp_unwritten(rail)); any = true) {
+    for (; !rail->is_blocked && (rail->loan_at || rail_unwritten(rail)); any = true) {
         if (rail->loan_at)
             write_loan(rail);
         else
             transmit(rail, rail->queue.end, 0);
     }
-    if (LIKELY(!rail->peer->keeps_frames && !rail->striped && !tcp_unwritten(rail))) {
+    if (LIKELY(!rail->peer->keeps_frames && !rail->striped && !rail_unwritten(rail))) {
         rail->queue.start = rail->queue.end;
         rail->released = rail->queued;
         rail->last_unkept = rail->last_packet;
@@ -205,19 +222,22 @@ static bool write_rail(Rail *rail)
     return any;
 }
 
-void tcp_write(TcpPeer *peer)
+void tcp_write(NetPeer *net)
 {
+    TcpPeer *peer = tcp_peer(net);
     Rail *rail = peer->open;
     if (!rail)
         return;
     write_rail(rail);
     if (!rail->is_blocked && !peer->has_chores)
-        list_withdraw(&peer->unflushed);
+        list_withdraw(&net->unflushed);
 }
 
-void tcp_send_long(TcpPeer *peer, unsigned kind, Buffer body)
+/* Only what the kernel does not take at once is copied. */
+void tcp_send_long(NetPeer *net, unsigned kind, Buffer body)
 {
-    char *copy = tcp_reserve(peer, (uint32_t)body.length);
+    TcpPeer *peer = tcp_peer(net);
+    char *copy = (char *)(queue_reserve(queue_for_packets(peer), body.length) + 1);
     commit(peer, (Frame){(uint32_t)body.length, (uint16_t)kind, FRAME_LONG, {0, 0}});
     Rail *rail = peer->open;
     uint64_t sent = 0;
@@ -229,7 +249,7 @@ void tcp_send_long(TcpPeer *peer, unsigned kind, Buffer body)
     }
     if (sent < body.length)
         buffer_read(body, sent, copy + sent, body.length - sent);
-    tcp_write(peer);
+    tcp_write(net);
 }
 
 void rail_release(Rail *rail, uint64_t frames)
@@ -248,14 +268,16 @@ void rail_release(Rail *rail, uint64_t frames)
             rail->last_unkept = larger(rail->last_unkept, rail->released);
         if (frame.flags & FRAME_STRIPED) {
             rail->striped -= frame.length;
-            link_return(rail->peer, rail_index(rail), frame.header, frame.length);
+            link_return(&rail->peer->net, rail_index(rail), frame.header, frame.length);
         }
     }
 }
 
-static bool flush_peer(TcpPeer *peer)
+bool tcp_flush(NetPeer *net)
 {
-    if (UNLIKELY(peer->is_gone) && queue_size(&peer->waiting)) {
+    TcpPeer *peer = tcp_peer(net);
+    peer->has_chores = false;
+    if (UNLIKELY(peer->net.is_gone) && queue_size(&peer->waiting)) {
         queue_clear(&peer->waiting);
         peer_condemn(peer);
     }
@@ -272,21 +294,15 @@ static bool flush_peer(TcpPeer *peer)
         rail_release(rail, peer->keeps_frames ? rail->confirmed : UINT64_MAX);
         any |= rail->released != released;
     }
-    peer->link->stalled += is_stalled - peer->is_stalled;
+    net->link->stalled += is_stalled - peer->is_stalled;
     peer->is_stalled = is_stalled;
     return any;
 }
 
-bool tcp_flush(TcpLink *link)
+bool rail_is_held_by_kernel(const Rail *rail)
 {
-    bool any = false;
-    while (!list_is_empty(&link->unflushed)) {
-        TcpPeer *peer = CONTAINER_OF(link->unflushed.next, TcpPeer, unflushed);
-        list_withdraw(&peer->unflushed);
-        peer->has_chores = false;
-        any |= flush_peer(peer);
-    }
-    return any;
+    int held = 0;
+    return !ioctl(rail->socket, SIOCOUTQ, &held) && held;
 }
 
 /* An exit resets a connection that has unread bytes, and so drops what the kernel still holds. A
@@ -299,19 +315,32 @@ static bool settle_rail(Rail *rail, bool is_leaving)
         rail->last_settling = rail->queued;
         rail->said_farewell = is_leaving;
     }
-    int held = 0;
-    return !tcp_unwritten(rail) && !rail->loan_at &&
-           (rail->confirmed >= rail->last_settling || ioctl(rail->socket, SIOCOUTQ, &held) ||
-            !held);
+    return !rail_unwritten(rail) && !rail->loan_at &&
+           (rail->confirmed >= rail->last_settling || !rail_is_held_by_kernel(rail));
 }
 
-bool tcp_settle(TcpLink *link, bool is_leaving)
+bool tcp_settle(NetLink *net, bool is_leaving)
 {
-    bool is_settled = !tcp_has_output(link);
-    LIST_FOR_EACH (node, &link->everyone) {
+    bool is_settled = !net_has_output(net);
+    LIST_FOR_EACH (node, &tcp_link(net)->everyone) {
         TcpPeer *peer = CONTAINER_OF(node, TcpPeer, everyone);
         FOR_EACH_RAIL (rail, peer)
             is_settled &= rail->state != RAIL_UP || settle_rail(rail, is_leaving);
     }
     return is_settled;
+}
+
+void tcp_report(const NetPeer *net, RailReport rails[RAILS_MAX])
+{
+    FOR_EACH_RAIL (rail, tcp_peer(net)) {
+        RailReport *report = &rails[rail_index(rail)];
+        report->sent = rail->bytes_sent;
+        report->received = rail->bytes_received;
+        report->has_bytes_in_flight =
+            rail->state == RAIL_UP &&
+            (rail_unwritten(rail) || rail->loan_at || rail_is_held_by_kernel(rail));
+        if (report->sent || report->received)
+            snprintf(report->name, sizeof report->name, "%s",
+                     interfaces_name_of(rail->own_address));
+    }
 }
