@@ -14,3 +14,20 @@ endfunction()
 dunlin_add_soak(pair 1 -n 2)
 dunlin_add_soak(confined 2 -n 4 -genv DUNLIN_CROSS_MEMORY off -genv DUNLIN_UNRECEIVED_LIMIT 64K)
 dunlin_add_soak(hosts 3 -launcher fork -hosts a:3,b:2 -n 5)
+
+# Each file of tests/models includes some of the library's source, and runs it in the checker. That
+# takes ThreadSanitizer's place, behind the hooks that GCC makes for it.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT DUNLIN_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_library(checker OBJECT EXCLUDE_FROM_ALL tests/models/checker/search.c tests/models/checker/memory.c)
+  target_include_directories(checker PRIVATE src tests)
+  add_custom_target(models)
+  file(GLOB sources CONFIGURE_DEPENDS tests/models/*.c)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    dunlin_add_test_program(models.${name} ${source} checker lower_folders)
+    target_compile_options(models.${name} PRIVATE -fsanitize=thread -Wno-tsan -fno-strict-aliasing
+                           --param=tsan-instrument-func-entry-exit=0)
+    dunlin_add_run(models.${name} models.${name} models.${name})
+    add_dependencies(models models.${name})
+  endforeach()
+endif()

@@ -33,6 +33,14 @@ static inline uint64_t larger(uint64_t a, uint64_t b)
 /* Processors fetch lines in pairs, so data of different writers is kept two lines apart. */
 enum { CACHE_LINE = 64, CACHE_PAIR = 128 };
 
+/* Whether a sequentially consistent update keeps even plain loads behind it, beyond what C11 says.
+ */
+#if defined(__x86_64__)
+enum { ATOMIC_UPDATES_ARE_FENCES = 1 };
+#else
+enum { ATOMIC_UPDATES_ARE_FENCES = 0 };
+#endif
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

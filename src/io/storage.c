@@ -50,6 +50,12 @@ int storage_close(Storage *storage)
     return close(storage->descriptor) && errno != EINTR ? errno : 0;
 }
 
+static void note_change(Storage *storage)
+{
+    /* Pairs with the acquire in storage_sync: a flush that takes the note follows the write. */
+    atomic_store_explicit(&storage->changed, true, memory_order_release);
+}
+
 Outcome storage_transfer(Storage *storage, bool write, int64_t offset, void *bytes, uint64_t length)
 {
     uint64_t done = 0;
@@ -61,10 +67,10 @@ Outcome storage_transfer(Storage *storage, bool write, int64_t offset, void *byt
         if (moved > 0) {
             done += (uint64_t)moved;
             if (write)
-                storage->changed = true;
+                note_change(storage);
         } else if (!moved || errno != EINTR) {
             if (write)
-                storage->write_failed = true;
+                atomic_store_explicit(&storage->write_failed, true, memory_order_relaxed);
             return (Outcome){done, moved ? errno : write ? ENOSPC : 0};
         }
     }
@@ -139,13 +145,13 @@ int storage_size(Storage *storage, int64_t *size)
 
 int storage_resize(Storage *storage, int64_t size)
 {
-    storage->changed = true;
+    note_change(storage);
     return ERROR_OF(ftruncate(storage->descriptor, size));
 }
 
 int storage_preallocate(Storage *storage, int64_t size)
 {
-    storage->changed = true;
+    note_change(storage);
     int error = size ? ERROR_OF(fallocate(storage->descriptor, 0, 0, size)) : 0;
     if (error != EOPNOTSUPP)
         return error;
@@ -158,11 +164,11 @@ int storage_preallocate(Storage *storage, int64_t size)
 int storage_sync(Storage *storage)
 {
     /* Programs flush on both sides of a barrier, and even a clean file makes the disk work. */
-    if (!atomic_exchange(&storage->changed, false))
+    if (!atomic_exchange_explicit(&storage->changed, false, memory_order_acquire))
         return 0;
     int error = ERROR_OF(fsync(storage->descriptor));
     if (!error || error == EINVAL) /* a device such as /dev/null has nothing to flush */
         return 0;
-    storage->changed = true;
+    note_change(storage);
     return error;
 }

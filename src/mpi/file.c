@@ -160,9 +160,10 @@ static int close_storage(File *file)
 {
     enum { ERROR, UNTIDY };
     Storage *storage = &file->io.storage;
+    bool write_failed = atomic_load_explicit(&storage->write_failed, memory_order_relaxed);
     int64_t largest[] = {[ERROR] = UNLOCKED(storage_close(storage)),
                          [UNTIDY] = file->mode & MPI_MODE_DELETE_ON_CLOSE ||
-                                    (storage->kind == STORAGE_EXT4 && storage->write_failed)};
+                                    (storage->kind == STORAGE_EXT4 && write_failed)};
     agree_on_largest(file->comm, largest, COUNT_OF(largest));
     int error = (int)largest[ERROR];
     if (!largest[UNTIDY])

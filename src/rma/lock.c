@@ -22,25 +22,28 @@ typedef struct {
 
 static Turn draw_turn(FairLock *lock, bool exclusive)
 {
-    Turn turn = atomic_load(&lock->requested), next;
+    Turn turn = atomic_load_explicit(&lock->requested, memory_order_seq_cst), next;
     do
         next = (Turn){turn.shared + !exclusive, turn.exclusive + exclusive};
-    while (!atomic_compare_exchange_weak(&lock->requested, &turn, next));
+    while (!atomic_compare_exchange_weak_explicit(&lock->requested, &turn, next,
+                                                  memory_order_seq_cst, memory_order_seq_cst));
     return turn;
 }
 
 static bool turn_has_come(FairLock *lock, Turn turn, bool exclusive)
 {
-    return atomic_load(&lock->exclusive_ended) == turn.exclusive &&
-           (!exclusive || atomic_load(&lock->shared_ended) == turn.shared);
+    return atomic_load_explicit(&lock->exclusive_ended, memory_order_seq_cst) == turn.exclusive &&
+           (!exclusive ||
+            atomic_load_explicit(&lock->shared_ended, memory_order_seq_cst) == turn.shared);
 }
 
 static bool share_if_free(FairLock *lock)
 {
-    Turn turn = atomic_load(&lock->requested);
+    Turn turn = atomic_load_explicit(&lock->requested, memory_order_seq_cst);
     while (turn_has_come(lock, turn, false))
-        if (atomic_compare_exchange_weak(&lock->requested, &turn,
-                                         ((Turn){turn.shared + 1, turn.exclusive})))
+        if (atomic_compare_exchange_weak_explicit(&lock->requested, &turn,
+                                                  ((Turn){turn.shared + 1, turn.exclusive}),
+                                                  memory_order_seq_cst, memory_order_seq_cst))
             return true;
     return false;
 }
@@ -58,9 +61,9 @@ void lock_acquire(Window *window, int rank, bool exclusive)
     Turn turn = draw_turn(lock, exclusive);
     if (turn_has_come(lock, turn, exclusive))
         return;
-    atomic_fetch_add(&lock->waiters, 1);
+    atomic_fetch_add_explicit(&lock->waiters, 1, memory_order_seq_cst);
     CORE_WAIT_UNTIL(window->plan.endpoint, turn_has_come(lock, turn, exclusive));
-    atomic_fetch_sub(&lock->waiters, 1);
+    atomic_fetch_sub_explicit(&lock->waiters, 1, memory_order_seq_cst);
 }
 
 /* Asks all ranks at once for locks that are free, and keeps those below the first that is not.
@@ -106,13 +109,14 @@ void lock_release(Window *window, int rank, bool exclusive)
         return;
     }
     FairLock *lock = &desk->lock;
-    atomic_fetch_add(exclusive ? &lock->exclusive_ended : &lock->shared_ended, 1);
-    if (atomic_load(&lock->waiters))
+    atomic_fetch_add_explicit(exclusive ? &lock->exclusive_ended : &lock->shared_ended, 1,
+                              memory_order_seq_cst);
+    if (atomic_load_explicit(&lock->waiters, memory_order_seq_cst))
         for (int seat = 0; seat < window->neighbour_count; seat++)
             core_wake(window->plan.endpoint, window_peer(window, window->neighbours[seat]));
     if (desk == window->desk)
         lock_grant_proxies(window);
-    else if (atomic_load(&lock->proxies))
+    else if (atomic_load_explicit(&lock->proxies, memory_order_seq_cst))
         order_signal(window, rank, ORDER_LOCK_MOVED, 0, NULL);
 }
 
@@ -128,7 +132,7 @@ void lock_acquire_for(Window *window, int peer, uint64_t ticket, LockRequest req
     *proxy = (Proxy){
         .turn = draw_turn(lock, exclusive), .exclusive = exclusive, .peer = peer, .ticket = ticket};
     list_append(&window->proxies, &proxy->link);
-    atomic_fetch_add(&lock->proxies, 1);
+    atomic_fetch_add_explicit(&lock->proxies, 1, memory_order_seq_cst);
     lock_grant_proxies(window);
 }
 
@@ -138,7 +142,7 @@ void lock_grant_proxies(Window *window)
         Proxy *proxy = CONTAINER_OF(link, Proxy, link);
         if (!turn_has_come(&window->desk->lock, proxy->turn, proxy->exclusive))
             return;
-        atomic_fetch_sub(&window->desk->lock.proxies, 1);
+        atomic_fetch_sub_explicit(&window->desk->lock.proxies, 1, memory_order_seq_cst);
         serve_answer(window, proxy->peer, proxy->ticket, true);
         list_remove(link);
         free(proxy);

@@ -76,7 +76,6 @@ static bool is_integer(Element element)
            element == ELEMENT_UINT32;
 }
 
-/* Sequentially consistent, so that a flush after them needs no fence of its own. */
 #define DEFINE_WORD_UPDATE(name, Word)                                                             \
     static inline void name(Update update, _Atomic Word *word, const char *operand, void *old)     \
     {                                                                                              \
@@ -84,19 +83,21 @@ static bool is_integer(Element element)
         if (update.operation != OPERATOR_NONE)                                                     \
             memcpy(&given, operand, sizeof given);                                                 \
         if (update.operation == OPERATOR_SUM && is_integer(update.element)) {                      \
-            before = atomic_fetch_add(word, given);                                                \
+            before = atomic_fetch_add_explicit(word, given, memory_order_seq_cst);                 \
         } else if (update.operation == UPDATE_COMPARE_AND_SWAP) {                                  \
             memcpy(&before, operand + sizeof given, sizeof before);                                \
-            atomic_compare_exchange_strong(word, &before, given);                                  \
+            atomic_compare_exchange_strong_explicit(word, &before, given, memory_order_seq_cst,    \
+                                                    memory_order_seq_cst);                         \
         } else if (update.operation == OPERATOR_REPLACE) {                                         \
-            before = atomic_exchange(word, given);                                                 \
+            before = atomic_exchange_explicit(word, given, memory_order_seq_cst);                  \
         } else if (update.operation == OPERATOR_NONE) {                                            \
-            before = atomic_load(word);                                                            \
+            before = atomic_load_explicit(word, memory_order_seq_cst);                             \
         } else {                                                                                   \
-            Word seen = atomic_load(word);                                                         \
+            Word seen = atomic_load_explicit(word, memory_order_seq_cst);                          \
             do                                                                                     \
                 combine(update, &after, operand, &seen, sizeof after);                             \
-            while (!atomic_compare_exchange_weak(word, &seen, after));                             \
+            while (!atomic_compare_exchange_weak_explicit(                                         \
+                word, &seen, after, memory_order_seq_cst, memory_order_seq_cst));                  \
             before = seen;                                                                         \
         }                                                                                          \
         if (old)                                                                                   \
@@ -134,6 +135,8 @@ bool update_try_word(Window *window, const Target *target, Update update, void *
         update_64_bits(update, word, operand, old);
     else if (open)
         update_32_bits(update, word, operand, old);
+    if (!ATOMIC_UPDATES_ARE_FENCES)
+        window->stored = true;
     /* Pairs with the acquire in wait_out_atomics. */
     atomic_store_explicit(updating, 0, memory_order_release);
     return open;

@@ -4,7 +4,7 @@
 
 uint32_t shm_arm(ShmLink *link)
 {
-    /* A full fence: the look for work that follows sees all that was sent before the arming. */
+    /* Pairs with the release in ring_bell. Being seq_cst makes it rarer to cross a sender. */
     return atomic_fetch_or_explicit(&link->segment->bell, 1, memory_order_seq_cst) | 1;
 }
 
