@@ -17,7 +17,8 @@ all: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 
 configure:
-	@tools/need_packages.sh gcc gfortran libc6-dev cmake ninja-build python3 libhwloc-dev
+	@tools/need_packages.sh gcc gfortran libc6-dev cmake ninja-build python3 libhwloc-dev \
+	    libfabric-dev
 	@test -f "$(BUILD)/build.ninja" -a -z "$(CMAKE_FLAGS)" || \
 	    cmake -G Ninja -B "$(BUILD)" --log-level=NOTICE $(CMAKE_FLAGS)
 

@@ -1,11 +1,23 @@
 # Each library holds its own copy of the lower folders, so a rank loads one file besides libc.
 include(cmake/mpi_glue.cmake)
 
+# Only its headers are needed to build: the library is loaded by the jobs that use it.
+find_path(DUNLIN_LIBFABRIC_HEADERS rdma/providers/fi_prov.h DOC "The include folder of libfabric")
+if(DUNLIN_LIBFABRIC_HEADERS)
+  include_directories(SYSTEM ${DUNLIN_LIBFABRIC_HEADERS})
+  add_compile_definitions(DUNLIN_HAS_LIBFABRIC)
+else()
+  message(NOTICE "libfabric's headers are missing, so there will be no ofi link and no provider")
+endif()
+
 # Compiles the given folders of src/ once. The objects also hold machine code, so that programs
 # can link to them without link-time optimisation.
 function(dunlin_add_folders target)
   list(TRANSFORM ARGN REPLACE ".+" "src/\\0/*.c" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  if(NOT DUNLIN_LIBFABRIC_HEADERS)
+    list(FILTER sources EXCLUDE REGEX "/src/link/ofi/[^/]+$")
+  endif()
   add_library(${target} OBJECT ${sources} src/base/compiler.h)
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
   dunlin_compile_as_library(${target})
@@ -45,6 +57,14 @@ dunlin_add_mpi_library(mpi_abi 1 standard)
 target_include_directories(mpi INTERFACE ${PROJECT_BINARY_DIR}/include)
 target_include_directories(mpi_abi INTERFACE ${PROJECT_BINARY_DIR}/include/mpi_abi)
 configure_file(include/dunlin.h include/dunlin.h COPYONLY)
+
+if(DUNLIN_LIBFABRIC_HEADERS)
+  file(GLOB sources CONFIGURE_DEPENDS src/provider/*.c)
+  dunlin_add_library(dunlin-fi 0 provider.exports ${sources})
+  target_link_libraries(dunlin-fi PRIVATE upper_objects)
+  set_target_properties(dunlin-fi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/libfabric)
+  set_property(TARGET dunlin-fi PROPERTY SOVERSION)
+endif()
 
 # Links from each of the other arguments to FILE, in the given FOLDER of the build tree.
 function(dunlin_add_aliases folder file)

@@ -51,6 +51,15 @@ static inline void lock_leave(void)
         lock_leave_slowly();
 }
 
+static inline void lock_leave_scope(const int *unused)
+{
+    (void)unused;
+    lock_leave();
+}
+
+/* Holds the lock until the enclosing function returns. */
+#define HOLD_LOCK() __attribute__((cleanup(lock_leave_scope), unused)) int held_ = (lock_enter(), 0)
+
 /* Whether another thread waits for the lock. */
 static inline bool lock_is_wanted(void)
 {

@@ -38,6 +38,21 @@ void core_listen(Endpoint *endpoint);
 void core_listen_for(Endpoint *endpoint, const Address *stranger);
 void core_have_listen(Endpoint *endpoint, int peer);
 
+/* An endpoint of a process that another library launched and organises. It asks nothing of any
+ * launcher, listens for all hosts, and knows its peers by brief addresses. */
+typedef struct {
+    unsigned char bytes[64];
+} BriefAddress;
+
+Endpoint *core_open_alone(void);
+void core_brief_address(Endpoint *endpoint, BriefAddress *address);
+bool core_is_brief_address(const BriefAddress *address);
+uint64_t core_brief_address_id(const BriefAddress *address);
+int core_add_brief_peer(Endpoint *endpoint, const BriefAddress *address); /* or -1, as above */
+
+/* False if a local peer has gone, which sending to it would take for the job's failure. */
+bool core_try_connect(Endpoint *endpoint, int peer);
+
 /* Names a peer alike on every endpoint, whatever index each has for it. */
 uint64_t core_peer_id(const Endpoint *endpoint, int peer);
 
@@ -168,6 +183,9 @@ bool core_progress(Endpoint *endpoint);
 
 /* core_progress for a test or probe, which programs call in loops: it shares a crowded core. */
 void core_poll(Endpoint *endpoint);
+
+/* core_poll for a caller that will be back at once: it need not ask the kernel every time. */
+void core_glance(Endpoint *endpoint);
 
 /* Ends a burst: packets that wait to share a write leave now. For a call that waits, tests or
  * probes, but has no need to make progress. */

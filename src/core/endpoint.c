@@ -11,7 +11,13 @@
 #include "core/transfer.h"
 #include "job/job.h"
 
-Endpoint *core_open(void)
+static unsigned allowed_links(void)
+{
+    return (unsigned)setting_value(SETTING_TRANSPORTS)
+               ?: LINK_SHM | LINK_TCP | LINK_VERBS | LINK_OFI;
+}
+
+static Endpoint *open_endpoint(unsigned links)
 {
     static unsigned opened;
     const Job *job = job_join();
@@ -21,8 +27,7 @@ Endpoint *core_open(void)
     endpoint->crowded = job->crowded;
     endpoint->generation = opened++;
     endpoint->first_id = hash_combine(job->id, endpoint->generation);
-    endpoint->links =
-        (unsigned)setting_value(SETTING_TRANSPORTS) ?: LINK_SHM | LINK_TCP | LINK_VERBS | LINK_OFI;
+    endpoint->links = links;
     if (job->hosts > 1)
         endpoint->job_reach = REACH_NETWORK;
     else if (!(endpoint->links & LINK_SHM))
@@ -47,6 +52,22 @@ Endpoint *core_open(void)
         address_publish(endpoint);
         job_fence();
     }
+    return endpoint;
+}
+
+Endpoint *core_open(void)
+{
+    return open_endpoint(allowed_links());
+}
+
+/* Its caller is a provider of libfabric, which the ofi link could lead back to. */
+Endpoint *core_open_alone(void)
+{
+    unsigned links = allowed_links();
+    job_stand_alone();
+    Endpoint *endpoint = open_endpoint(links & LINK_OFI ? (links & ~LINK_OFI) | LINK_TCP : links);
+    if (endpoint->links != LINK_SHM)
+        core_listen(endpoint);
     return endpoint;
 }
 

@@ -170,7 +170,9 @@ bool network_poll(Network *network, bool thorough)
         any |= poll_second(network, second, thorough);
     network->idle_polls = any ? 0 : network->idle_polls + 1;
     network->polls_to_skip =
-        network->spares_polls && network->idle_polls > QUIET_POLLS ? POLLS_TO_SKIP : 0;
+        network->idle_polls > QUIET_POLLS && (network->spares_polls || !first->has_peers)
+            ? POLLS_TO_SKIP
+            : 0;
     return any;
 }
 

@@ -49,6 +49,12 @@ COLD Peer *peer_try_connect(Endpoint *endpoint, int index)
     return peer;
 }
 
+bool core_try_connect(Endpoint *endpoint, int index)
+{
+    const Peer *peer = endpoint->peers[index];
+    return (peer && peer->throttling) || peer_try_connect(endpoint, index);
+}
+
 COLD Peer *peer_connect_slowly(Endpoint *endpoint, int index)
 {
     Peer *peer = peer_try_connect(endpoint, index);

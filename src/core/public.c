@@ -12,15 +12,6 @@ struct dunlin_request {
 
 static int open_endpoints;
 
-static void leave_scope(const int *unused)
-{
-    (void)unused;
-    lock_leave();
-}
-
-/* Holds the lock until the enclosing function returns. */
-#define HOLD_LOCK() __attribute__((cleanup(leave_scope), unused)) int held_ = (lock_enter(), 0)
-
 static bool is_peer(const Endpoint *endpoint, int peer)
 {
     return peer >= 0 && peer < core_peer_count(endpoint);

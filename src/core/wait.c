@@ -116,12 +116,22 @@ NOINLINE FLATTEN void core_wait_step(Endpoint *endpoint, Waiter *waiter)
         yield(endpoint);
 }
 
-NOINLINE FLATTEN void core_poll(Endpoint *endpoint)
+static void poll_once(Endpoint *endpoint, bool thorough)
 {
-    if (attend(endpoint, true))
+    if (attend(endpoint, thorough))
         endpoint->idle_polls = 0;
     else if (endpoint->crowded || !(++endpoint->idle_polls % IDLE_POLLS_FOR_YIELD))
         yield(endpoint);
+}
+
+NOINLINE FLATTEN void core_poll(Endpoint *endpoint)
+{
+    poll_once(endpoint, true);
+}
+
+NOINLINE FLATTEN void core_glance(Endpoint *endpoint)
+{
+    poll_once(endpoint, false);
 }
 
 void core_wake(Endpoint *endpoint, int index)

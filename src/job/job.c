@@ -234,6 +234,20 @@ static void abort_job(int status, const char *line)
         pmix_abort(status);
 }
 
+static Job job_of_one(void)
+{
+    return (Job){
+        .size = 1, .local_size = 1, .hosts = 1, .id = random_bits(), .universe = cores_usable(0)};
+}
+
+/* A child of fork gets an identity of its own. */
+void job_stand_alone(void)
+{
+    if (joined_process != getpid())
+        job = job_of_one();
+    joined_process = getpid();
+}
+
 const Job *job_join(void)
 {
     if (joined_process)
@@ -243,11 +257,7 @@ const Job *job_join(void)
     if (answer)
         join_launcher(answer);
     else if (launcher_kind == LAUNCHER_NONE)
-        job = (Job){.size = 1,
-                    .local_size = 1,
-                    .hosts = 1,
-                    .id = random_bits(),
-                    .universe = cores_usable(0)};
+        job = job_of_one();
     if (launcher_kind == LAUNCHER_OTHER || launcher_kind == LAUNCHER_PMIX)
         job.crowded = job.local_size > cores_usable(job.launcher);
     /* Lines then show as they are printed, and are not lost when another rank ends the job. */

@@ -22,6 +22,9 @@ typedef struct {
 /* Contacts the launcher on the first call; without one, the job is this process alone. */
 const Job *job_join(void);
 
+/* Makes the job this process alone, whatever launcher it has: that belongs to another library. */
+void job_stand_alone(void);
+
 /* Hosts are numbered from 0. The launcher's placement decides what a host is. */
 int job_host_of(int rank);
 

@@ -33,6 +33,8 @@ typedef struct {
     uint64_t words[24]; /* the link's own */
 } FabricName;
 
+enum { BRIEF_NAME_LENGTH = 40 };
+
 /* Plain data, for other hosts. Each link fills in and reads its own part. */
 typedef struct {
     TcpName tcp;
@@ -96,6 +98,11 @@ struct NetType {
 
     /* For a fabric: whether it joins two of its names. Their order must not matter. */
     bool (*joins)(const FabricName *first, const FabricName *second);
+
+    /* For a fabric under the provider: a name in BRIEF_NAME_LENGTH bytes, which may leave out
+     * rails. It is lengthened into zeros, and must then join what the whole name would. */
+    void (*shorten)(const FabricName *name, unsigned char *brief);
+    void (*lengthen)(const unsigned char *brief, FabricName *name);
 
     /* A peer starts as zeros but for its NetPeer. One that this side speaks to first is dialled;
      * the other side may be dialling too, or may know nothing of this one. */

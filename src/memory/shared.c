@@ -28,6 +28,11 @@ static off_t position_of(uint64_t offset)
     return (off_t)(offset & POSITION_MASK);
 }
 
+uint64_t shared_position(const SharedName *name)
+{
+    return name->offset & POSITION_MASK;
+}
+
 static void close_if_finished(int descriptor)
 {
     if (descriptor >= 0 && descriptor != file && !regions_alive[descriptor])

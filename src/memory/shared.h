@@ -12,6 +12,9 @@ typedef struct {
     uint64_t offset, length;
 } SharedName;
 
+/* Where in its file a region lies. A name with that for its offset attaches just as well. */
+uint64_t shared_position(const SharedName *name);
+
 /* Returns zeroed, page-aligned memory, or NULL with errno set. */
 void *shared_create(uint64_t length, SharedName *name);
 
