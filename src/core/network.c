@@ -48,10 +48,11 @@ static Network *open_network(Endpoint *endpoint)
 
 void network_listen(Endpoint *endpoint, Reach reach)
 {
+    reach = smaller(reach, REACH_NETWORK); /* it may be a peer's word */
     if (reach <= (endpoint->network ? endpoint->network->reach : REACH_MEMORY))
         return;
     Network *network = endpoint->network = endpoint->network ?: open_network(endpoint);
-    network->reach = reach == REACH_LOOPBACK ? REACH_LOOPBACK : REACH_NETWORK;
+    network->reach = reach;
     if (network->tcp)
         tcp_listen(network->tcp, reach == REACH_LOOPBACK);
     /* No kernel answers a fabric's callers while the program computes. */

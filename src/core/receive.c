@@ -262,18 +262,20 @@ bool link_deliver(ShmLink *link, ShmPeer *from, Packet packet)
                                endpoint);
 }
 
-/* Whether a packet from another host is as long as its kind needs. */
-static bool is_whole(Packet packet)
+/* Whether a packet from another host is as long as its kind needs, and comes in its turn. */
+static bool is_sound(const Peer *peer, Packet packet)
 {
     switch (packet.kind) {
     case PACKET_TRAIN:
-        return packet.length == PREFIX_PADDED && *(const uint64_t *)packet.payload - 1 < TRAIN_MAX;
+        return packet.length == PREFIX_PADDED && !peer->train.length &&
+               *(const uint64_t *)packet.payload - (EAGER_MAX + 1) < TRAIN_MAX - EAGER_MAX;
     case PACKET_OFFER:
         return packet.length >= sizeof(Offer);
     case PACKET_ACCEPT:
         return packet.length == sizeof(Acceptance);
     case PACKET_HELLO:
-        return packet.length == sizeof(Contact);
+        return packet.length == sizeof(Contact) &&
+               ((const Contact *)packet.payload)->id == peer->link.id;
     default:
         return packet.kind != PACKET_CARRIAGE && packet.kind != PACKET_COPIED;
     }
@@ -282,7 +284,7 @@ static bool is_whole(Packet packet)
 void link_deliver_remote(NetPeer *from, Packet packet)
 {
     Remote *remote = remote_of(from);
-    if (UNLIKELY(packet.kind != PACKET_EAGER && !is_whole(packet)))
+    if (UNLIKELY(packet.kind != PACKET_EAGER && !is_sound(remote->peer, packet)))
         link_lost(from, "it sent a packet that makes no sense");
     link_deliver(&remote->network->endpoint->link, &remote->peer->link, packet);
 }
@@ -297,7 +299,7 @@ static Buffer destination(NetPeer *from, LongPacket packet, uint64_t *start)
                                     packet.length)
             ->operation->buffer;
     }
-    if (packet.kind != PACKET_CARRIAGE || packet.length != peer->train.length)
+    if (packet.kind != PACKET_CARRIAGE || !packet.length || packet.length != peer->train.length)
         link_lost(from, "it sent a long packet that it had not announced");
     *start = 0;
     return peer->train.receive ? peer->train.receive->buffer

@@ -215,10 +215,15 @@ Transfer *transfer_of_fragment(Endpoint *endpoint, Peer *peer, PacketHeader head
 {
     Packet packet = {PACKET_FRAGMENT, header, NULL, length};
     Transfer *transfer = transfer_named(endpoint, peer, packet);
-    require_sense(!transfer->is_send && header.second <= transfer->length &&
+    require_sense(!transfer->is_send && length && header.second <= transfer->length &&
                       length <= transfer->length - header.second,
                   peer, packet);
     return transfer;
+}
+
+static bool is_offered(const Transfer *transfer)
+{
+    return transfer->operation->progress == OPERATION_OFFERED;
 }
 
 void transfer_handle(Endpoint *endpoint, Peer *peer, Packet packet)
@@ -236,11 +241,13 @@ void transfer_handle(Endpoint *endpoint, Peer *peer, Packet packet)
         transfer_count_moved(endpoint, transfer, packet.length);
     } else if (packet.kind == PACKET_ACCEPT) {
         const Acceptance *terms = packet.payload;
-        require_sense(terms->length <= transfer->operation->buffer.length, peer, packet);
+        require_sense(is_offered(transfer) && terms->length <= transfer->operation->buffer.length,
+                      peer, packet);
         transfer_accepted(endpoint, transfer, (uint32_t)value, *terms);
     } else if (packet.kind == PACKET_COPIED) {
         transfer_count_moved(endpoint, transfer, value);
     } else {
+        require_sense(is_offered(transfer) && transfer->is_recalled, peer, packet);
         finish(endpoint, transfer, OPERATION_CANCELLED);
     }
 }

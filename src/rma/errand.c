@@ -20,13 +20,16 @@ bool errand_claim(Desk *origin, uint64_t number)
     return false;
 }
 
-void errand_take_reply(Window *window, const void *data, uint64_t length)
+bool errand_take_reply(Window *window, const void *data, uint64_t length)
 {
+    if (!window->errand || length > window->errand->incoming.length)
+        return false;
     if (length)
         buffer_write(window->errand->incoming, 0, data, length);
     window->errand = NULL;
     window->errands_ended++;
     window_wake_self(window);
+    return true;
 }
 
 int64_t errand_run(Window *window, Target *target, const Access *access, int64_t patience)

@@ -1,5 +1,5 @@
-/* The origin's side of the general path. An operation that expects replies is a Transfer, whose
- * address is its ticket. Transfers are numbered, so a flush waits only for those begun before it,
+/* The origin's side of the general path. An operation that expects replies is a Transfer, which
+ * has a ticket. Transfers are numbered, so a flush waits only for those begun before it,
  * whatever other threads add.
  */
 #include "rma/order.h"
@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/fatal.h"
 #include "layout/layout.h"
+#include "rma/ticket.h"
 
 /* Bounds the memory that replies can take up at targets, and transfers here. */
 enum { REPLIES_DUE_MAX = 256 };
@@ -19,10 +20,11 @@ struct Transfer {
     List in_target, in_window;
     Window *window;
     Target *target;
-    uint64_t number;
+    uint64_t number, ticket;
     int events_due; /* replies, the end of `bulk`, and the issuer's letting go */
+    int replies_due;
     Buffer buffer;
-    uint64_t received;
+    uint64_t received, room; /* of data in replies */
     bool refused;
     bool only_confirms; /* all of its data, if any, went out in order */
     bool may_lag;       /* its data moves apart from the orders, so later ones can overtake it */
@@ -60,9 +62,11 @@ static Transfer *transfer_begin(Window *window, Target *target, Buffer buffer)
     transfer->window = window;
     transfer->target = target;
     transfer->number = window->transfers_begun++;
+    transfer->ticket = ticket_issue(TICKET_OF_TRANSFER, target->peer, transfer);
     transfer->events_due = 1;
+    transfer->replies_due = 0;
     transfer->buffer = buffer;
-    transfer->received = 0;
+    transfer->received = transfer->room = 0;
     transfer->refused = transfer->only_confirms = transfer->may_lag = false;
     transfer->on_end = NULL;
     if (buffer.layout)
@@ -80,6 +84,7 @@ static Transfer *transfer_count_event(Transfer *transfer)
 {
     if (--transfer->events_due)
         return transfer;
+    ticket_retire(transfer->ticket);
     list_remove(&transfer->in_target);
     list_remove(&transfer->in_window);
     review(transfer->window, transfer->target);
@@ -97,36 +102,64 @@ void transfer_watch(Transfer *transfer, TransferEnd *on_end, void *context)
     transfer->context = context;
 }
 
-/* Counts one more event to come from the target, and gives the ticket for it. */
-static uint64_t transfer_expect(Transfer *transfer)
+/* Counts one more event to come from the target. */
+static void transfer_expect(Transfer *transfer)
 {
     transfer->events_due++;
     transfer->window->replies_due++;
-    return (uintptr_t)transfer;
 }
 
-void order_take_reply(uint64_t ticket, const void *data, uint64_t length)
+static uint64_t transfer_expect_reply(Transfer *transfer, uint64_t length)
 {
-    Transfer *transfer = (Transfer *)(uintptr_t)ticket;
+    transfer_expect(transfer);
+    transfer->replies_due++;
+    transfer->room += length;
+    return transfer->ticket;
+}
+
+static void transfer_hear(Transfer *transfer)
+{
     Window *window = transfer->window;
-    if (length)
-        buffer_write(transfer->buffer, transfer->received, data, length);
-    transfer->received += length;
     window->replies_due--;
     transfer_count_event(transfer);
     window_wake_self(window);
 }
 
-void order_take_refusal(Window *window, uint64_t ticket)
+bool order_take_reply(int peer, uint64_t ticket, const void *data, uint64_t length)
 {
+    Transfer *transfer = ticket_subject(TICKET_OF_TRANSFER, peer, ticket);
+    if (!transfer || !transfer->replies_due || length > transfer->room - transfer->received)
+        return false;
+    if (length)
+        buffer_write(transfer->buffer, transfer->received, data, length);
+    transfer->received += length;
+    transfer->replies_due--;
+    transfer_hear(transfer);
+    return true;
+}
+
+bool order_take_answer(int peer, uint64_t ticket, bool agrees)
+{
+    Answer *answer = ticket_subject(TICKET_OF_ANSWER, peer, ticket);
+    if (answer) {
+        *answer = agrees ? SIGNAL_GRANTED : SIGNAL_DECLINED;
+        ticket_retire(ticket);
+    }
+    return answer;
+}
+
+bool order_take_refusal(Window *window, int peer, uint64_t ticket)
+{
+    Transfer *transfer = ticket_subject(TICKET_OF_TRANSFER, peer, ticket);
     window->refused = true;
-    if (ticket)
-        ((Transfer *)(uintptr_t)ticket)->refused = true;
+    if (transfer)
+        transfer->refused = true;
+    return transfer || !ticket;
 }
 
 static void bulk_ended(Operation *bulk)
 {
-    order_take_reply((uintptr_t)CONTAINER_OF(bulk, Transfer, bulk), NULL, 0);
+    transfer_hear(CONTAINER_OF(bulk, Transfer, bulk));
 }
 
 bool orders_have_room(const Window *window, const Target *target)
@@ -186,7 +219,7 @@ static Transfer *order_bulk(Window *window, Target *target, const Access *access
     Transfer *transfer = transfer_begin(window, target, put ? access->outgoing : access->incoming);
     Operation *bulk = &transfer->bulk;
     Tag tag = bulk_tag(window, kind);
-    Order order = {.ticket = put ? transfer_expect(transfer) : (uintptr_t)transfer,
+    Order order = {.ticket = put ? transfer_expect_reply(transfer, 0) : transfer->ticket,
                    .is_shaped = send_shape(window, target, access->place.layout),
                    .offset = access->place.length};
     if (put)
@@ -231,11 +264,11 @@ Transfer *order_access(Window *window, Target *target, const Access *access)
         access->incoming.length ? transfer_begin(window, target, access->incoming) : NULL;
     for (uint64_t offset = 0, length; offset < access->place.length; offset += length) {
         await_room(window, target);
-        uint64_t ticket = transfer ? transfer_expect(transfer) : 0;
+        length = next_length(access, offset, ORDER_DATA_MAX);
+        uint64_t ticket = transfer ? transfer_expect_reply(transfer, length) : 0;
         /* An order that brings nothing back can share a write with the one that confirms it. */
         if (!transfer)
             core_defer(window->plan.endpoint, target->peer);
-        length = next_length(access, offset, ORDER_DATA_MAX);
         order_stretch(window, target, access, offset, length, ticket, false);
     }
     if (transfer)
@@ -246,10 +279,11 @@ Transfer *order_access(Window *window, Target *target, const Access *access)
 
 void order_signal(Window *window, int rank, OrderKind kind, uint64_t argument, Answer *answer)
 {
+    int peer = window_peer(window, rank);
     if (answer)
         *answer = SIGNAL_PENDING;
-    Order order = {.ticket = (uintptr_t)answer};
-    send_bare(window, window_peer(window, rank), kind, argument, &order);
+    Order order = {.ticket = answer ? ticket_issue(TICKET_OF_ANSWER, peer, answer) : 0};
+    send_bare(window, peer, kind, argument, &order);
 }
 
 void order_await_answer(const Window *window, const Answer *answer)
@@ -262,7 +296,7 @@ static void ask_to_confirm(Window *window, Target *target, OrderKind kind, uint6
 {
     Transfer *transfer = transfer_begin(window, target, (Buffer){0});
     transfer->only_confirms = true;
-    Order order = {.ticket = transfer_expect(transfer)};
+    Order order = {.ticket = transfer_expect_reply(transfer, 0)};
     send_bare(window, target->peer, kind, argument, &order);
     transfer_count_event(transfer);
 }

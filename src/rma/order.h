@@ -136,10 +136,12 @@ static inline bool target_is_busy(const Target *target)
     return !list_is_empty(&target->busy);
 }
 
-void order_take_reply(uint64_t ticket, const void *data, uint64_t length);
+/* These three return false if the peer was not asked for any such thing. */
+bool order_take_reply(int peer, uint64_t ticket, const void *data, uint64_t length);
+bool order_take_answer(int peer, uint64_t ticket, bool agrees);
 
 /* It comes before the reply or the bulk data, if the order had a ticket. */
-void order_take_refusal(Window *window, uint64_t ticket);
+bool order_take_refusal(Window *window, int peer, uint64_t ticket);
 
 /* Errands, in errand.c. */
 
@@ -156,7 +158,11 @@ static inline bool errand_was_found_late(const Window *window, uint64_t number)
 }
 
 bool errand_claim(Desk *origin, uint64_t number);
-void errand_take_reply(Window *window, const void *data, uint64_t length);
+bool errand_take_reply(Window *window, const void *data, uint64_t length);
+
+/* Whether an order of `size` bytes can be served with no harm to memory outside the window; in
+ * order_check.c. Where it lies in the window is checked as it is served. */
+bool order_is_sound(const Window *window, int peer, Tag header, const Order *order, size_t size);
 
 /* The target's side, in serve.c. */
 

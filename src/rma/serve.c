@@ -105,10 +105,12 @@ static void take_shape(Window *window, uint64_t whole, const Order *order, size_
 {
     Target *origin = window_target(window, order->origin);
     uint64_t length = size - sizeof *order;
-    if (!order->offset)
-        origin->shape_text = allocate(whole);
+    origin->shape_length = whole;
+    origin->shape_arrived += length;
+    /* It grows as it arrives, so a mere claim of length takes no memory. */
+    origin->shape_text = reallocate(origin->shape_text, origin->shape_arrived, 1);
     memcpy(origin->shape_text + order->offset, order + 1, length);
-    if (order->offset + length < whole)
+    if (origin->shape_arrived < whole)
         return;
     if (origin->shape_received)
         layout_release(origin->shape_received);
@@ -116,6 +118,8 @@ static void take_shape(Window *window, uint64_t whole, const Order *order, size_
     if (!origin->shape_received)
         fatal("cannot rebuild a datatype that rank %d of a window has sent", order->origin);
     free(origin->shape_text);
+    origin->shape_text = NULL;
+    origin->shape_arrived = 0;
 }
 
 static void bulk_served(Operation *operation)
@@ -215,28 +219,35 @@ static void serve_order(Window *window, int peer, Tag header, const Order *order
         serve_signal(window, peer, kind, header.low, order);
 }
 
-static void handle(void *endpoint, int peer, Tag header, const void *payload, size_t size)
+/* Returns false if the message makes no sense. */
+static bool take(Endpoint *endpoint, int peer, Tag header, const void *payload, size_t size)
 {
     OrderKind kind = header.high % ORDER_KINDS;
-    if (kind == ORDER_REPLY) {
-        order_take_reply(header.low, payload, size);
-        return;
-    }
+    if (kind == ORDER_REPLY)
+        return order_take_reply(peer, header.low, payload, size);
     if (kind == ORDER_ANSWER) {
-        *(Answer *)(uintptr_t)header.low = size ? SIGNAL_DECLINED : SIGNAL_GRANTED;
         core_wake(endpoint, core_self(endpoint));
-        return;
+        return order_take_answer(peer, header.low, !size);
     }
     Window *window = *link_to(header.high - kind);
     /* A signal that nobody had to wait for may arrive after its window is freed. */
     if (!window)
-        return;
+        return true;
     if (kind == ORDER_ERRAND_REPLY)
-        errand_take_reply(window, payload, size);
-    else if (kind == ORDER_REFUSAL)
-        order_take_refusal(window, header.low);
-    else
-        serve_order(window, peer, header, payload, size);
+        return errand_take_reply(window, payload, size);
+    if (kind == ORDER_REFUSAL)
+        return order_take_refusal(window, peer, header.low);
+    if (!order_is_sound(window, peer, header, payload, size))
+        return false;
+    serve_order(window, peer, header, payload, size);
+    return true;
+}
+
+static void handle(void *endpoint, int peer, Tag header, const void *payload, size_t size)
+{
+    if (UNLIKELY(!take(endpoint, peer, header, payload, size)))
+        fatal("peer %d sent a message about a window (kind %d) that makes no sense", peer,
+              (int)(header.high % ORDER_KINDS));
 }
 
 void serve_add_window(Window *window)

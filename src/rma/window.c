@@ -159,6 +159,7 @@ static void target_destroy(Target *target)
         layout_release(target->shape_sent);
     if (target->shape_received)
         layout_release(target->shape_received);
+    free(target->shape_text);
     free(target);
 }
 

@@ -69,6 +69,7 @@ struct Target {
     RegionView *view;
     Layout *shape_sent, *shape_received; /* the latest each way, or NULL; see order.h */
     char *shape_text;                    /* of the next, while it arrives */
+    uint64_t shape_length, shape_arrived;
     Habit habit;
     Engagement engagement;
     unsigned burst, burst_began; /* operations since the window's `polls` had that value */
