@@ -1,0 +1,304 @@
+/* Choosing a provider and a domain, opening an endpoint on them, and the peers' addresses. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <rdma/fi_cm.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/random.h"
+#include "link/ofi/parcel.h"
+
+/* The first with FI_CONTEXT2, the modes of registration, and all else that is used here. */
+#define API_VERSION FI_VERSION(1, 9)
+
+enum { RECEIVES = 64, COMPLETIONS = 4096, UNIVERSE_MIN = 64, TAG_BITS = LOAN_TAG_BITS + 24 };
+
+/* No provider is asked for a descriptor to sleep on: some lack one, and others are slower with it.
+ */
+enum { SLEEP_MAX = MILLISECOND };
+
+static const NetType ofi_type;
+
+/* Defaults for libfabric, which reads them once. Its cache of registrations would patch the C
+ * library to learn of freed memory, and ofi_rxm would size a queue for more than adapters allow. */
+static void set_defaults(int peers)
+{
+    char number[16];
+    int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC);
+    setenv("FI_MR_CACHE_MONITOR", faults < 0 ? "disabled" : "userfaultfd", false);
+    if (faults >= 0)
+        close(faults);
+    snprintf(number, sizeof number, "%d", peers > UNIVERSE_MIN ? peers : UNIVERSE_MIN);
+    setenv("FI_UNIVERSE_SIZE", number, false);
+}
+
+static bool is_named(const char *domain)
+{
+    const char *rest = setting_text(SETTING_RAILS);
+    if (!*rest)
+        return true;
+    /* EFA's domains are its devices with "-rdm" added. */
+    for (SettingItem item; setting_next_item(&rest, &item);) {
+        size_t length = strcspn(item.text, ":");
+        if (!strncmp(domain, item.text, length) &&
+            (!domain[length] || !strcmp(domain + length, "-rdm")))
+            return true;
+    }
+    return false;
+}
+
+/* Dunlin's own provider would only lead back to the other links. */
+static bool is_suitable(const struct fi_info *info)
+{
+    return strcmp(info->fabric_attr->prov_name, "dunlin") != 0 &&
+           info->addr_format != FI_ADDR_STR && info->ep_attr->max_msg_size >= PARCEL_MAX &&
+           info->ep_attr->mem_tag_format >> (TAG_BITS - 1) && is_named(info->domain_attr->name);
+}
+
+static bool is_sibling(const struct fi_info *first, const struct fi_info *other)
+{
+    return is_suitable(other) &&
+           !strcmp(first->fabric_attr->prov_name, other->fabric_attr->prov_name) &&
+           !strcmp(first->fabric_attr->name, other->fabric_attr->name);
+}
+
+/* The first that suits. EFA's or Slingshot's adapters all reach each other, so ranks take turns. */
+static const struct fi_info *pick(const struct fi_info *offer, int turn)
+{
+    while (offer && !is_suitable(offer))
+        offer = offer->next;
+    if (!offer || (strcmp(offer->fabric_attr->prov_name, "efa") != 0 &&
+                   strcmp(offer->fabric_attr->prov_name, "cxi") != 0))
+        return offer;
+    const struct fi_info *first = offer;
+    while (turn > 0) {
+        offer = offer->next ?: first;
+        turn -= is_sibling(first, offer);
+    }
+    return offer;
+}
+
+static struct fi_info *ask(const Libfabric *libfabric, OfiWish wish)
+{
+    struct fi_info *hints = libfabric->dupinfo(NULL), *offers = NULL;
+    if (!hints)
+        return NULL;
+    hints->caps = FI_MSG | FI_TAGGED | FI_REMOTE_COMM;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
+    hints->tx_attr->op_flags = hints->rx_attr->op_flags = FI_COMPLETION;
+    hints->domain_attr->threading = FI_THREAD_DOMAIN;
+    hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+    hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+    hints->domain_attr->mr_mode =
+        FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    hints->fabric_attr->prov_name = wish.provider ? copy_text(wish.provider) : NULL;
+    if (libfabric->getinfo(API_VERSION, NULL, NULL, 0, hints, &offers))
+        offers = NULL;
+    const struct fi_info *picked = pick(offers, wish.local_rank);
+    struct fi_info *info = picked ? libfabric->dupinfo(picked) : NULL;
+    libfabric->freeinfo(offers);
+    libfabric->freeinfo(hints);
+    return info;
+}
+
+/* The libraries of PSM take over signals when they are loaded, which are the program's. */
+static struct fi_info *choose(OfiWish wish, Excuse *excuse)
+{
+    static const int taken[] = {SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT};
+    struct sigaction actions[COUNT_OF(taken)];
+    for (size_t index = 0; index < COUNT_OF(taken); index++)
+        sigaction(taken[index], NULL, &actions[index]);
+    set_defaults(wish.peers);
+    const char *why, *rails = setting_text(SETTING_RAILS), *filter = getenv("FI_PROVIDER");
+    const Libfabric *libfabric = libfabric_load(&why);
+    struct fi_info *info = libfabric ? ask(libfabric, wish) : NULL;
+    for (size_t index = 0; index < COUNT_OF(taken); index++)
+        sigaction(taken[index], &actions[index], NULL);
+    if (!libfabric)
+        snprintf(excuse->text, sizeof excuse->text, "cannot load libfabric: %s", why);
+    else if (!info)
+        snprintf(excuse->text, sizeof excuse->text,
+                 "libfabric has no provider %s%swith reliable datagrams here%s%s%s%s",
+                 wish.provider ?: "", wish.provider ? " " : "", filter ? " under FI_PROVIDER=" : "",
+                 filter ?: "", *rails ? " on DUNLIN_RAILS=" : "", rails);
+    return info;
+}
+
+bool ofi_probe(OfiWish wish, Excuse *answer)
+{
+    struct fi_info *info = choose(wish, answer);
+    if (!info)
+        return false;
+    uint32_t version = libfabric_load(NULL)->version();
+    snprintf(answer->text, sizeof answer->text, "provider %s on %s, with libfabric %u.%u",
+             info->fabric_attr->prov_name, info->domain_attr->name, FI_MAJOR(version),
+             FI_MINOR(version));
+    libfabric_load(NULL)->freeinfo(info);
+    return true;
+}
+
+/* Returns NULL, or the call that failed. */
+static const char *build(OfiLink *link, int peers, int *error)
+{
+    struct fi_info *info = link->info;
+    struct fi_cq_attr queue = {.size = COMPLETIONS, .format = FI_CQ_FORMAT_TAGGED};
+    struct fi_av_attr vector = {.type = info->domain_attr->av_type, .count = (size_t)peers};
+    size_t length = sizeof link->name.address;
+    if ((*error = link->libfabric->fabric(info->fabric_attr, &link->fabric, NULL)))
+        return link->fabric = NULL, "fi_fabric";
+    if ((*error = fi_domain(link->fabric, info, &link->domain, NULL)))
+        return link->domain = NULL, "fi_domain";
+    if ((*error = fi_cq_open(link->domain, &queue, &link->queue, NULL)))
+        return link->queue = NULL, "fi_cq_open";
+    if ((*error = fi_av_open(link->domain, &vector, &link->vector, NULL)))
+        return link->vector = NULL, "fi_av_open";
+    if ((*error = fi_endpoint(link->domain, info, &link->endpoint, NULL)))
+        return link->endpoint = NULL, "fi_endpoint";
+    if ((*error = fi_ep_bind(link->endpoint, &link->queue->fid, FI_TRANSMIT | FI_RECV)
+                      ?: fi_ep_bind(link->endpoint, &link->vector->fid, 0)))
+        return "fi_ep_bind";
+    if ((*error = fi_enable(link->endpoint)))
+        return "fi_enable";
+    if ((*error = fi_getname(&link->endpoint->fid, link->name.address, &length)))
+        return "fi_getname";
+    /* Some of the provider's receives are left for loans. */
+    int receives = (int)smaller(larger(info->rx_attr->size / 2, 1), RECEIVES);
+    if ((*error = ofi_add_parcels(link, TASK_RECEIVE_PARCEL, receives, &link->unposted)))
+        return "fi_mr_reg (see ulimit -l)";
+    ofi_post_receives(link);
+    return NULL;
+}
+
+/* Closing the endpoint comes first, as that ends the provider's use of all buffers. */
+static void ofi_close(NetLink *net)
+{
+    OfiLink *link = ofi_link(net);
+    if (link->endpoint)
+        fi_close(&link->endpoint->fid);
+    LIST_FOR_EACH (node, &link->everyone) {
+        OfiPeer *peer = CONTAINER_OF(node, OfiPeer, everyone);
+        ofi_free_tasks(&peer->line);
+        ofi_free_tasks(&peer->under_way);
+        ofi_free_tasks(&peer->returnable);
+        LIST_FOR_EACH (early, &peer->early)
+            free(CONTAINER_OF(early, Early, line));
+    }
+    ofi_free_tasks(&link->unposted);
+    ofi_free_tasks(&link->posted);
+    ofi_free_parcels(link);
+    /* Each of these starts with its fid. */
+    void *objects[] = {link->vector, link->queue, link->domain, link->fabric};
+    for (size_t index = 0; index < COUNT_OF(objects); index++)
+        if (objects[index])
+            fi_close(objects[index]);
+    link->libfabric->freeinfo(link->info);
+    free(link);
+}
+
+NetLink *ofi_open(OfiWish wish, uint64_t id, NetName *own, Excuse *excuse)
+{
+    struct fi_info *info = choose(wish, excuse);
+    if (!info)
+        return NULL;
+    OfiLink *link = allocate(sizeof *link);
+    *link = (OfiLink){.id = id, .libfabric = libfabric_load(NULL), .info = info};
+    net_link_init(&link->net, &ofi_type, -1);
+    List *lists[] = {&link->spare, &link->unposted, &link->posted, &link->busy, &link->everyone};
+    for (size_t index = 0; index < COUNT_OF(lists); index++)
+        list_init(lists[index]);
+    /* Threads that a provider starts must not take the program's signals. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error;
+    const char *failed = build(link, wish.peers, &error);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (failed) {
+        snprintf(excuse->text, sizeof excuse->text, "%s failed for the provider %s on %s: %s",
+                 failed, info->fabric_attr->prov_name, info->domain_attr->name,
+                 link->libfabric->strerror(-error));
+        ofi_close(&link->net);
+        return NULL;
+    }
+    /* Callers are answered, and their receipts completed, only while the provider is polled. */
+    atomic_init(&link->net.wants_ticks, true);
+    link->name.key = random_bits();
+    link->name.family = hash_text(hash_combine(info->ep_attr->protocol, info->addr_format),
+                                  info->fabric_attr->prov_name);
+    own->fabric.kind = LINK_OFI;
+    memcpy(own->fabric.words, &link->name, sizeof link->name);
+    return &link->net;
+}
+
+static bool ofi_joins(const FabricName *first, const FabricName *second)
+{
+    return ((const OfiName *)first->words)->family == ((const OfiName *)second->words)->family;
+}
+
+static void ofi_add_peer(NetPeer *net)
+{
+    OfiPeer *peer = ofi_peer(net);
+    List *lists[] = {&peer->line, &peer->under_way, &peer->returnable, &peer->busy, &peer->early};
+    for (size_t index = 0; index < COUNT_OF(lists); index++)
+        list_init(lists[index]);
+    peer->number = ofi_link(net->link)->peer_count++;
+    list_append(&ofi_link(net->link)->everyone, &peer->everyone);
+}
+
+void ofi_learn_address(OfiPeer *peer, const OfiName *name)
+{
+    if (peer->has_address)
+        return;
+    if (fi_av_insert(ofi_link(peer->net.link)->vector, name->address, 1, &peer->address, 0, NULL) !=
+        1)
+        link_lost(&peer->net, "libfabric does not accept its address");
+    peer->key = name->key;
+    peer->has_address = true;
+}
+
+static void ofi_dial(NetPeer *net, const NetName *name)
+{
+    ofi_learn_address(ofi_peer(net), (const OfiName *)name->fabric.words);
+}
+
+static int64_t ofi_arm(NetLink *net)
+{
+    (void)net;
+    return SLEEP_MAX;
+}
+
+static void ofi_report(const NetPeer *net, RailReport rails[RAILS_MAX])
+{
+    const OfiPeer *peer = ofi_peer(net);
+    rails[0] = (RailReport){.sent = peer->bytes_sent,
+                            .received = peer->bytes_received,
+                            .has_bytes_in_flight = !list_is_empty(&peer->busy)};
+    snprintf(rails[0].name, sizeof rails[0].name, "%s",
+             ofi_link(net->link)->info->domain_attr->name);
+}
+
+static const NetType ofi_type = {
+    .name = "ofi",
+    .peer_size = sizeof(OfiPeer),
+    .batch_max = PARCEL_FULL / 2,
+    .close = ofi_close,
+    .joins = ofi_joins,
+    .add_peer = ofi_add_peer,
+    .dial = ofi_dial,
+    .reserve = ofi_reserve,
+    .commit = ofi_commit,
+    .write = ofi_write,
+    .flush = ofi_flush,
+    .send_long = ofi_send_long,
+    .load = ofi_load,
+    .stripe = ofi_stripe,
+    .poll = ofi_poll,
+    .arm = ofi_arm,
+    .settle = ofi_settle,
+    .report = ofi_report,
+};

@@ -1,0 +1,336 @@
+/* Filling parcels, handing them to the provider, and what follows if a peer does not take them.
+ *
+ * Nothing is injected: a completion for each parcel bounds memory, and tells when it is safe to
+ * exit. A peer counts as stalled until its last completion, since many providers move data only
+ * while they are polled.
+ */
+#include <stdio.h>
+
+#include "link/ofi/parcel.h"
+
+/* Past the link's share, a peer gets one parcel at a time; so none can hold up the others. */
+enum { PARCELS_FOR_PEER = 32, PARCELS_FOR_LINK = 512, PARCELS_IN_SLAB = 16 };
+enum { LOANS_MAX = 4, LOAN_MIN = 64 * 1024 };
+
+/* ofi_rxm says of a peer that it cannot connect to only that it is worth another try. */
+enum { PATIENCE = 60 * TICKS_FOR_SECOND, SHORT_PATIENCE = 5 * TICKS_FOR_SECOND };
+
+/* A rank that died is for the launcher to name, and a farewell may still be on its way. */
+enum { GRACE = 2 * TICKS_FOR_SECOND };
+
+static OfiLink *link_of(const OfiPeer *peer)
+{
+    return ofi_link(peer->net.link);
+}
+
+static void line_up(OfiPeer *peer, OfiTask *task)
+{
+    ofi_task_move(task, &peer->line);
+    if (list_is_empty(&peer->busy)) {
+        list_append(&link_of(peer)->busy, &peer->busy);
+        peer->net.link->stalled++;
+        peer->silence = 0;
+    }
+}
+
+static void add_frame(OfiPeer *peer, Frame frame)
+{
+    OfiTask *parcel = ofi_task_at(peer->line.previous);
+    uint32_t size = (uint32_t)(sizeof frame + frame_padded(frame.length));
+    *(Frame *)(parcel->bytes + parcel->length) = frame;
+    parcel->length += size;
+    peer->unwritten += size;
+    if (frame_is_packet(&frame)) {
+        parcel->has_packets = true;
+        peer->last_packets = peer->sent;
+    }
+}
+
+NOINLINE static OfiTask *start_parcel(OfiPeer *peer)
+{
+    OfiLink *link = link_of(peer);
+    int error = list_is_empty(&link->spare)
+                    ? ofi_add_parcels(link, TASK_SEND_PARCEL, PARCELS_IN_SLAB, &link->spare)
+                    : 0;
+    if (error)
+        ofi_lack_memory(link, error);
+    OfiTask *parcel = ofi_task_at(link->spare.previous);
+    parcel->peer = peer;
+    parcel->length = sizeof(Label);
+    parcel->has_packets = parcel->has_receipt = false;
+    *(Label *)parcel->bytes = (Label){0, link->id, peer->sent++, peer->number};
+    line_up(peer, parcel);
+    peer->parcels++, link->parcels++;
+    if (UNLIKELY(!peer->is_introduced)) {
+        memcpy(parcel->bytes + parcel->length + sizeof(Frame), &link->name, sizeof link->name);
+        add_frame(peer, (Frame){sizeof link->name, OFI_INTRODUCTION, 0, {0, 0}});
+        peer->is_introduced = true;
+    }
+    return parcel;
+}
+
+/* The room in the last parcel for the body of one more frame. */
+static int64_t room_left(const OfiPeer *peer)
+{
+    const OfiTask *last = ofi_task_at(peer->line.previous);
+    if (list_is_empty(&peer->line) || last->kind != TASK_SEND_PARCEL)
+        return -1;
+    return PARCEL_FULL - (int64_t)(last->length + sizeof(Frame));
+}
+
+static void *make_room(OfiPeer *peer, uint32_t length)
+{
+    OfiTask *parcel =
+        room_left(peer) >= length ? ofi_task_at(peer->line.previous) : start_parcel(peer);
+    char *body = parcel->bytes + parcel->length + sizeof(Frame);
+    memset(body + frame_padded(length) - 8, 0, 8);
+    return body;
+}
+
+static bool may_start_parcel(const OfiPeer *peer)
+{
+    return peer->parcels < (link_of(peer)->parcels < PARCELS_FOR_LINK ? PARCELS_FOR_PEER : 1);
+}
+
+void *ofi_reserve(NetPeer *net, uint32_t length)
+{
+    OfiPeer *peer = ofi_peer(net);
+    return room_left(peer) >= length || may_start_parcel(peer) ? make_room(peer, length) : NULL;
+}
+
+uint64_t ofi_commit(NetPeer *net, unsigned kind, PacketHeader header, uint32_t length)
+{
+    add_frame(ofi_peer(net), (Frame){length, (uint16_t)kind, 0, header});
+    net_mark_unflushed(net);
+    return ofi_peer(net)->unwritten;
+}
+
+/* Loans are returned at the next flush, as the core may be in the middle of a send. */
+static void finish(OfiTask *task)
+{
+    OfiPeer *peer = task->peer;
+    OfiLink *link = link_of(peer);
+    if (task->kind == TASK_LEND) {
+        ofi_task_move(task, &peer->returnable);
+        net_mark_unflushed(&peer->net);
+    } else {
+        ofi_task_move(task, &link->spare);
+        peer->parcels--, link->parcels--;
+    }
+    if (list_is_empty(&peer->line) && list_is_empty(&peer->under_way)) {
+        list_withdraw(&peer->busy);
+        link->net.stalled--;
+    }
+}
+
+static void give_up(OfiPeer *peer, int error)
+{
+    peer->error = peer->error ?: error;
+    peer->net.is_gone = true;
+    net_mark_unflushed(&peer->net);
+}
+
+static void note_loss(const OfiTask *task)
+{
+    OfiPeer *peer = task->peer;
+    bool matters = task->kind == TASK_LEND || (task->has_packets && link_needs(&peer->net));
+    if (matters && !peer->said_farewell && !peer->doom) {
+        peer->doom = GRACE;
+        link_of(peer)->has_doomed = true;
+    }
+}
+
+void ofi_end_sending(OfiTask *task, int error)
+{
+    task->peer->silence = 0;
+    if (UNLIKELY(error)) {
+        note_loss(task);
+        give_up(task->peer, error);
+    }
+    finish(task);
+}
+
+static ssize_t post(const OfiLink *link, const OfiPeer *peer, OfiTask *task)
+{
+    if (task->kind == TASK_LEND)
+        return fi_tsend(link->endpoint, task->bytes, task->length, task->descriptor, peer->address,
+                        task->tag, task);
+    ((Label *)task->bytes)->key = peer->key;
+    if (LIKELY(!task->has_receipt))
+        return fi_send(link->endpoint, task->bytes, task->length, task->descriptor, peer->address,
+                       task);
+    struct iovec piece = {task->bytes, task->length};
+    struct fi_msg message = {&piece, &task->descriptor, 1, peer->address, task, 0};
+    return fi_sendmsg(link->endpoint, &message, FI_COMPLETION | FI_TRANSMIT_COMPLETE);
+}
+
+void ofi_write(NetPeer *net)
+{
+    OfiPeer *peer = ofi_peer(net);
+    while (!list_is_empty(&peer->line) && (peer->has_address || net->is_gone)) {
+        OfiTask *task = ofi_task_at(peer->line.next);
+        int error = net->is_gone ? peer->error : (int)-post(link_of(peer), peer, task);
+        if (error == FI_EAGAIN)
+            return;
+        if (task->kind == TASK_SEND_PARCEL)
+            peer->unwritten -= task->length - sizeof(Label);
+        peer->bytes_sent += task->length;
+        ofi_task_move(task, &peer->under_way);
+        if (UNLIKELY(error))
+            ofi_end_sending(task, error);
+    }
+}
+
+bool ofi_flush(NetPeer *net)
+{
+    OfiPeer *peer = ofi_peer(net);
+    ofi_write(net);
+    bool any = false;
+    /* A send must not seem to have worked while the loss of its peer is yet to be reported. */
+    while (UNLIKELY(!list_is_empty(&peer->returnable)) && !peer->doom) {
+        OfiTask *loan = ofi_task_at(peer->returnable.next);
+        LongPacket packet = loan->packet;
+        ofi_free_loan(loan);
+        peer->loans--;
+        peer->striped -= packet.length;
+        link_return(net, 0, packet.header, packet.length);
+        any = true;
+    }
+    return any;
+}
+
+static void send_pieces(OfiPeer *peer, LongPacket packet, Buffer data, uint64_t offset)
+{
+    enum {
+        PIECE_MAX = PARCEL_FULL - sizeof(Label) - sizeof(Frame) - sizeof(Span),
+        PIECE_MIN = 256
+    };
+    for (uint32_t at = 0, length; at < packet.length; at += length) {
+        int64_t room = room_left(peer) - (int64_t)sizeof(Span);
+        length =
+            (uint32_t)smaller(packet.length - at, room < PIECE_MIN ? PIECE_MAX : (uint64_t)room);
+        Span *span = make_room(peer, sizeof *span + length);
+        *span = (Span){packet.length, at};
+        buffer_read(data, offset + at, span + 1, length);
+        add_frame(peer,
+                  (Frame){sizeof *span + length, (uint16_t)packet.kind, OFI_PIECE, packet.header});
+        if (room_left(peer) < PIECE_MIN)
+            ofi_write(&peer->net);
+    }
+}
+
+void ofi_send_long(NetPeer *net, unsigned kind, Buffer body)
+{
+    send_pieces(ofi_peer(net), (LongPacket){.kind = kind, .length = (uint32_t)body.length}, body,
+                0);
+    ofi_write(net);
+}
+
+void ofi_load(const NetPeer *net, RailLoad rails[RAILS_MAX])
+{
+    const OfiPeer *peer = ofi_peer(net);
+    rails[0] = (RailLoad){true, peer->loans < LOANS_MAX && may_start_parcel(peer), peer->striped};
+}
+
+/* What cannot be lent goes in pieces. */
+void ofi_stripe(NetPeer *net, int rail, unsigned kind, PacketHeader header, Buffer data,
+                uint64_t offset, uint32_t length)
+{
+    (void)rail;
+    OfiPeer *peer = ofi_peer(net);
+    OfiTask *loan = ofi_make_loan(peer, TASK_LEND, (LongPacket){kind, header, length, 0});
+    peer->loans++;
+    peer->striped += length;
+    if (data.layout || length < LOAN_MIN || length > link_of(peer)->info->ep_attr->max_msg_size ||
+        ofi_attach(loan, (char *)data.base + offset)) {
+        send_pieces(peer, loan->packet, data, offset);
+        ofi_task_move(loan, &peer->returnable);
+    } else {
+        uint16_t low_bits = (uint16_t)peer->loans_made++;
+        *(Span *)make_room(peer, sizeof(Span)) = (Span){length, low_bits};
+        add_frame(peer, (Frame){sizeof(Span), (uint16_t)kind, OFI_LENT, header});
+        loan->tag = (uint64_t)peer->own_number << LOAN_TAG_BITS | low_bits;
+        line_up(peer, loan);
+    }
+    ofi_write(net);
+    net_mark_unflushed(net);
+}
+
+/* One that is leaving needs nothing further, once it has all the packets. */
+static bool is_satisfied(const OfiPeer *peer)
+{
+    return peer->said_farewell && (int32_t)(peer->confirmed - peer->last_packets) >= 0;
+}
+
+/* A receipt completes only when it has reached the peer, and so vouches for all before it. */
+static bool settle_peer(OfiPeer *peer, bool is_leaving)
+{
+    if (peer->net.is_gone)
+        return !peer->doom;
+    if ((int32_t)(peer->last_packets - peer->last_receipt) > 0 ||
+        is_leaving > peer->told_farewell) {
+        make_room(peer, 0);
+        add_frame(peer, (Frame){0, OFI_RECEIPT, 0, {is_leaving, peer->received}});
+        ofi_task_at(peer->line.previous)->has_receipt = true;
+        peer->last_receipt = peer->sent;
+        peer->told_farewell = is_leaving;
+        ofi_write(&peer->net);
+    }
+    return list_is_empty(&peer->busy) || is_satisfied(peer);
+}
+
+bool ofi_settle(NetLink *net, bool is_leaving)
+{
+    bool is_settled = true;
+    LIST_FOR_EACH (node, &ofi_link(net)->everyone)
+        is_settled &= settle_peer(CONTAINER_OF(node, OfiPeer, everyone), is_leaving);
+    ofi_link(net)->has_left = is_settled && is_leaving;
+    return is_settled;
+}
+
+/* What the provider has taken is waited for without limit, unless its receiver is leaving. */
+static bool is_hopeless(OfiPeer *peer)
+{
+    if (peer->said_farewell)
+        return peer->silence > SHORT_PATIENCE;
+    if (!list_is_empty(&peer->under_way))
+        return false;
+    bool matters = ofi_task_at(peer->line.next)->has_packets && link_needs(&peer->net);
+    return peer->silence > (matters || peer->loans || !peer->received ? PATIENCE : SHORT_PATIENCE);
+}
+
+static void tick(OfiLink *link)
+{
+    link->has_doomed = false;
+    LIST_FOR_EACH (node, &link->everyone) {
+        OfiPeer *peer = CONTAINER_OF(node, OfiPeer, everyone);
+        if (!list_is_empty(&peer->busy) && !peer->net.is_gone &&
+            (peer->silence++, is_hopeless(peer)))
+            give_up(peer, FI_ETIMEDOUT);
+        if (peer->doom && peer->said_farewell) {
+            peer->doom = 0;
+            net_mark_unflushed(&peer->net);
+        } else if (peer->doom && !--peer->doom) {
+            Excuse why;
+            snprintf(why.text, sizeof why.text, "libfabric's provider %s on %s says: %s",
+                     link->info->fabric_attr->prov_name, link->info->domain_attr->name,
+                     link->libfabric->strerror(peer->error));
+            link_lost(&peer->net, why.text);
+        }
+        link->has_doomed |= peer->doom;
+    }
+}
+
+void ofi_attend_peers(OfiLink *link)
+{
+    LIST_FOR_EACH (node, &link->busy) {
+        OfiPeer *peer = CONTAINER_OF(node, OfiPeer, busy);
+        if (!list_is_empty(&peer->line))
+            net_mark_unflushed(&peer->net);
+    }
+    int64_t now = clock_now();
+    if (now - link->last_tick >= TICK) {
+        link->last_tick = now;
+        tick(link);
+    }
+}
