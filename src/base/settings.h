@@ -37,6 +37,10 @@ extern const Setting settings[SETTING_COUNT];
 uint64_t setting_value(SettingId id);
 const char *setting_text(SettingId id);
 
+/* Reads every setting, so that a bad value ends even a job that would not have used it. If `warns`,
+ * also complains of each DUNLIN_ variable that means nothing, and names the nearest that does. */
+void settings_check(bool warns);
+
 typedef struct {
     char text[64];
 } SettingItem;

@@ -18,6 +18,7 @@
 #include "base/fatal.h"
 #include "base/hash.h"
 #include "base/random.h"
+#include "base/settings.h"
 #include "job/cores.h"
 #include "job/launcher.h"
 #include "job/lifeline.h"
@@ -264,6 +265,7 @@ const Job *job_join(void)
     if (launcher_kind != LAUNCHER_NONE && has_type(STDOUT_FILENO, S_IFIFO))
         setvbuf(stdout, NULL, _IOLBF, 0);
     fatal_configure(job.rank, abort_job);
+    settings_check(job.rank == 0);
     return &job;
 }
 
