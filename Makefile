@@ -5,20 +5,22 @@
 #   make test                run the tests
 #   make test-cluster        as root, run those that need sshd and Slurm, in private namespaces
 #   make install PREFIX=DIR  install there; the result can be moved
+#   make bench-for MPICC=CC  build dunlin-bench with another MPI, as $(BENCH)
 #   make package             make a .deb and a tarball in $(BUILD)
 BUILD ?= build
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
+BENCH ?= $(BUILD)/dunlin-bench-other
 JOBS ?= $(shell nproc)
 
-.PHONY: all configure demo test test-cluster install package clean
+.PHONY: all configure demo test test-cluster install package bench-for clean
 
 all: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 
 configure:
 	@tools/need_packages.sh gcc gfortran libc6-dev cmake ninja-build python3 libhwloc-dev \
-	    libfabric-dev
+	    libfabric-dev libjansson-dev
 	@test -f "$(BUILD)/build.ninja" -a -z "$(CMAKE_FLAGS)" || \
 	    cmake -G Ninja -B "$(BUILD)" --log-level=NOTICE $(CMAKE_FLAGS)
 
@@ -28,7 +30,7 @@ demo: all
 
 test: all
 	@tools/need_packages.sh g++ libcmocka-dev \
-	    autoconf dpkg-dev environment-modules file iproute2 mandoc meson pkgconf
+	    autoconf dpkg-dev environment-modules file gnuplot-nox iproute2 mandoc meson pkgconf
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests -- -k 0
 	@ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
 
@@ -46,6 +48,14 @@ install: all
 package: all
 	@tools/need_packages.sh dpkg-dev file
 	@cd "$(BUILD)" && cpack
+
+bench-for:
+	@test -n "$(MPICC)" || { echo "name the other MPI's compiler: make bench-for MPICC=PATH" >&2; exit 1; }
+	@tools/need_packages.sh gcc libc6-dev libjansson-dev
+	@mkdir -p "$$(dirname "$(BENCH)")"
+	"$(MPICC)" -O2 -fno-plt -D_GNU_SOURCE -Isrc -o "$(BENCH)" \
+	    -DDUNLIN_VERSION="\"$$(sed -nE 's/^project.* VERSION ([0-9.]+).*/\1/p' CMakeLists.txt)\"" \
+	    tools/bench/*.c tools/columns.c src/base/ceiling*.c -ljansson -ldl -lm
 
 clean:
 	rm -rf "$(BUILD)"

@@ -37,4 +37,7 @@ if(DUNLIN_FC)
   dunlin_add_wrapper(mpifort FC ${compiler} include "-lmpifort -lmpi" mpif90 mpif77)
 endif()
 
-add_custom_target(tools DEPENDS mpiexec dunlin-run dunlin_redirect dunlin_refuse)
+add_executable(dunlin-info tools/info/main.c tools/info/links.c tools/columns.c)
+target_link_libraries(dunlin-info PRIVATE lower_folders m)
+
+add_custom_target(tools DEPENDS mpiexec dunlin-run dunlin-info dunlin_redirect dunlin_refuse)

@@ -205,6 +205,11 @@ static bool list_addresses(bool this_host_only, Whereabouts *whereabouts)
     return is_loopback;
 }
 
+void interfaces_offer(Whereabouts *whereabouts)
+{
+    list_addresses(false, whereabouts);
+}
+
 /* No small write may wait for an acknowledgement. Accepted sockets inherit that. */
 static int open_socket(const SocketAddress *address)
 {

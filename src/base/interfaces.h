@@ -31,6 +31,9 @@ typedef struct {
  * loopback alone if `this_host_only`. A setting that cannot be followed ends the job. */
 int interfaces_listen(bool this_host_only, Whereabouts *whereabouts);
 
+/* The addresses that such a listener would tell other hosts. */
+void interfaces_offer(Whereabouts *whereabouts);
+
 /* Whether to try that address. One that this host has too, as with docker0, would lead back here.
  */
 bool interfaces_may_reach(const Whereabouts *whereabouts, int index);

@@ -12,6 +12,9 @@ runs_example() { # PREFIX
     rm -f solver
     "${user[@]}" "$1/bin/mpicc" -o solver "$1/share/doc/dunlin/examples/solver.c" -lm || fail 'cannot compile'
     "${user[@]}" "$1/bin/mpiexec" -n 2 ./solver 20 | grep -q ': right$' || fail "the example failed in $1"
+    "${user[@]}" "$1/bin/dunlin-info" | grep -q '^  shm  *available' || fail "dunlin-info failed in $1"
+    "${user[@]}" "$1/bin/mpiexec" --no-redirect -n 2 "$1/bin/dunlin-bench" --time 0.0001 barrier |
+        grep -qF "$1/lib/libmpi.so" || fail "dunlin-bench failed in $1"
     same "$(find "$1" -type f \( -name '*.so*' -o -path '*/bin/*' \) -exec readelf -d {} + 2> /dev/null |
         grep "PATH.*$build")" ''
 }
@@ -31,6 +34,9 @@ done < <(find root/usr -type l -printf '%l\n')
 
 for flag in $(mpiexec --help | grep -oE -- ' --?[[:alpha:]][[:alpha:]-]*'); do
     tr -d '\134' < "$sources/man/mpiexec.1" | grep -qE -- "fB${flag}fR|^\.BR? (.* )?$flag( |$)" || fail "the manual lacks $flag"
+done
+for flag in $(dunlin-bench --help | grep -oE -- ' --[a-z]+|^  [a-z][a-z-]+'); do
+    tr -d '\134' < "$sources/man/dunlin-bench.1" | grep -qE -- "^\.B[RI]? (.* )?$flag( |$)" || fail "the manual lacks $flag"
 done
 for command in root/opt/dunlin/bin/*; do
     mandoc -Tlint -Wwarning "root/opt/dunlin/share/man/man1/${command##*/}.1" || fail "no good page for $command"

@@ -1,0 +1,25 @@
+/* What this process can tell of its library and its host, in the form of a run's JSON. */
+#pragma once
+
+#include <jansson.h>
+#include <sched.h>
+
+/* Both texts are padded with zeros. `boot` tells kernels apart. */
+typedef struct {
+    char name[256], boot[40];
+} HostName;
+
+typedef struct {
+    cpu_set_t sets[8];
+} Cores;
+
+HostName platform_host_name(void);
+Cores platform_cores(void);
+
+/* The system's texts have no known encoding, so all but printable ASCII becomes a question mark. */
+json_t *platform_text(const char *text);
+
+json_t *platform_describe_cores(const Cores *cores); /* as in "0-3,8" */
+json_t *platform_describe_host(int ranks, const Cores *cores);
+json_t *platform_library(void);
+json_t *platform_settings(void);
