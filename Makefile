@@ -4,6 +4,7 @@
 #   make demo                run an example solver on all cores
 #   make test                run the tests
 #   make test-cluster        as root, run those that need sshd and Slurm, in private namespaces
+#   make test-gpu            run those of GPU buffers on a real GPU, and print its figures
 #   make install PREFIX=DIR  install there; the result can be moved
 #   make bench-for MPICC=CC  build dunlin-bench with another MPI, as $(BENCH)
 #   make package             make a .deb and a tarball in $(BUILD)
@@ -13,7 +14,7 @@ CMAKE_FLAGS ?=
 BENCH ?= $(BUILD)/dunlin-bench-other
 JOBS ?= $(shell nproc)
 
-.PHONY: all configure demo test test-cluster install package bench-for clean
+.PHONY: all configure demo test test-cluster test-gpu install package bench-for clean
 
 all: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
@@ -41,6 +42,10 @@ test-cluster: all
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target cluster_tests
 	@ctest --test-dir "$(BUILD)" --parallel 4 --output-on-failure --no-tests=error \
 	    --build-config cluster --tests-regex '^cluster\.'
+
+test-gpu: configure
+	@cmake --build "$(BUILD)" --parallel $(JOBS) --target gpu_tests
+	@tests/gpu/on_hardware.sh "$(BUILD)"
 
 install: all
 	@cmake --install "$(BUILD)" --prefix "$(PREFIX)"

@@ -34,11 +34,17 @@ target_include_directories(lower_folders INTERFACE src include)
 target_link_libraries(lower_folders INTERFACE ${CMAKE_DL_LIBS})
 target_link_options(lower_folders INTERFACE $<${lto}:-fno-lto>)
 
+# An empty library; see src/memory/cuda_driver.c.
+add_library(dunlin_marker MODULE tools/marker.c)
+target_compile_options(dunlin_marker PRIVATE -fno-sanitize=all)
+set_target_properties(dunlin_marker PROPERTIES LINK_OPTIONS "-nostdlib;LINKER:-z,noseparate-code,-z,norelro")
+
 # Threads and destructors of a library may outlive a dlclose, hence nodelete.
 function(dunlin_add_library target version exports)
   set(exports ${PROJECT_SOURCE_DIR}/cmake/${exports})
   add_library(${target} SHARED ${ARGN})
   dunlin_compile_as_library(${target})
+  add_dependencies(${target} dunlin_marker)
   set_target_properties(${target} PROPERTIES SOVERSION ${version} LINK_DEPENDS ${exports})
   target_link_libraries(${target} PRIVATE base_objects core_objects ${CMAKE_DL_LIBS})
   target_link_options(${target} PRIVATE LINKER:-z,nodelete,-z,defs LINKER:--version-script=${exports})

@@ -37,7 +37,7 @@ endfunction()
 function(dunlin_add_run name target)
   add_test(NAME ${name} COMMAND ${ARGN})
   get_property(labels TARGET ${target} PROPERTY LABELS)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 180 LABELS "${labels}" ENVIRONMENT DUNLIN_RAILS=lo)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 180 LABELS "${labels}" ENVIRONMENT "DUNLIN_RAILS=lo;${test_environment}")
 endfunction()
 
 # Sets RESULT to what follows "/* KEY: " on each such line of SOURCE.

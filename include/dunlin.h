@@ -152,6 +152,11 @@ typedef enum {
     DUNLIN_BYTES_STREAMED,
     DUNLIN_BYTES_COPIED_DIRECTLY,
     DUNLIN_SLEEPS,
+    DUNLIN_GPU_BYTES_BY_IPC, /* these five count for the whole process */
+    DUNLIN_GPU_BYTES_STAGED,
+    DUNLIN_GPU_BYTES_BY_ADAPTER,
+    DUNLIN_GPU_BYTES_COPIED,
+    DUNLIN_GPU_KERNELS,
     DUNLIN_COUNTERS
 } dunlin_counter;
 

@@ -18,6 +18,14 @@ size_t schedule_within(Schedule *schedule, const Collective *collective, int ind
 /* Longer reductions go a segment at a time, which bounds their scratch memory. */
 enum { SEGMENT = 4 << 20 };
 
+/* Up to this length, a collective on GPU memory is best done by the host, on a copy. */
+enum { DEVICE_LENGTH = 16 << 10 };
+
+static inline uint64_t piece_for(const Shape *shape, uint64_t on_hosts)
+{
+    return shape->on_devices ? 16 * SEGMENT : on_hosts;
+}
+
 /* Adds those of a given one, and sees to a reduction's segments and to their packing. */
 void schedule_algorithm(Schedule *schedule, const Collective *collective, Algorithm *algorithm);
 

@@ -55,6 +55,7 @@ typedef struct {
     atomic_int stalled; /* how many members wait for others to finish a round */
     atomic_int drowsy;  /* how many crowded members may sleep while they wait for posts */
     _Alignas(CACHE_PAIR) atomic_int tally; /* how many have come to a meeting that counts them */
+    _Alignas(CACHE_PAIR) _Atomic uint64_t devices_from; /* a round, or 0; see area_is_on_devices */
     _Alignas(CACHE_PAIR) PairCell pair[PAIR_DEPTH][2];
     _Alignas(CACHE_PAIR) atomic_short cores[AREA_MOST_MEMBERS]; /* where each last waited; a hint */
     Seat seats[];
@@ -111,6 +112,22 @@ void area_await_post(const Area *area, uint64_t round, int rank);
 /* Notes that this member is stuck after so many `steps`, and tells whether the others on its core
  * have come as far. */
 bool area_is_last_on_core(Area *area, uint64_t steps);
+
+/* Long data in GPU memory goes better by message, but no member knows where the others' data is,
+ * and asking would slow every collective. So one that has such data names a round from which all
+ * long collectives go by message. It is so far ahead that nobody gets there without having seen
+ * this member finish the present round, and that orders the relaxed accesses. */
+static inline void area_call_for_devices(const Area *area)
+{
+    atomic_compare_exchange_strong_explicit(&area->board->devices_from, &(uint64_t){0},
+                                            area->round + AREA_DEPTH + 1, memory_order_relaxed,
+                                            memory_order_relaxed);
+}
+
+static inline bool area_is_on_devices(const Area *area)
+{
+    return atomic_load_explicit(&area->board->devices_from, memory_order_relaxed) - 1 < area->round;
+}
 
 /* A hint, as the wakes are: a sleep is short, and follows another look. */
 static inline void area_change_drowsy(const Area *area, int change)

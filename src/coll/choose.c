@@ -193,7 +193,7 @@ static void reduce_packed(Schedule *schedule, const Collective *collective, Algo
 NOINLINE static void reduce_in_segments(Schedule *schedule, const Collective *collective,
                                         Algorithm *algorithm, uint64_t length)
 {
-    uint64_t segment = ROUND_UP(SEGMENT, collective->reducer->unit);
+    uint64_t segment = ROUND_UP(piece_for(&schedule->shape, SEGMENT), collective->reducer->unit);
     ScratchMark mark = schedule_mark(schedule);
     Collective part = *collective;
     for (uint64_t offset = 0; offset < length; offset += segment) {

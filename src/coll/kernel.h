@@ -82,6 +82,7 @@ typedef struct Reducer {
     Kernel *kernel; /* NULL if `call` does the work */
     uint64_t unit;  /* streams may be cut at multiples of this many bytes; never 0 */
     bool commutative;
+    uint8_t predefined, element; /* the Operator and Element of `kernel`, for kernel_device.h */
     /* Keeps a Kernel's contract, but runs the user's code: only on a thread that is inside a call
      * to the library, never on a helper thread. */
     void (*call)(const struct Reducer *reducer, void *out, const void *a, const void *b,

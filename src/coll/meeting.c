@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/fatal.h"
 #include "coll/meeting_styles.h"
+#include "layout/device.h"
 
 enum {
     /* Reading more than this to fold it is slower than slicing, despite the second wait. */
@@ -20,6 +21,8 @@ MeetingStyle meeting_style(const Area *area, const Collective *collective)
     if (!meeting_is_possible(collective))
         return MEETING_NONE;
     uint64_t length = block_length(collective, area->rank);
+    if (UNLIKELY(length > DEVICE_LENGTH) && area_is_on_devices(area))
+        return MEETING_NONE;
     bool for_all = collective->kind == COLL_BARRIER || collective->kind == COLL_ALLREDUCE;
     if (area->crowded && for_all && length <= TALLY_MOST_READ / (uint64_t)area->size)
         return MEETING_TALLY;
@@ -87,6 +90,10 @@ void meeting_begin(Meeting *meeting, Area *area, const Collective *collective, M
     meeting->first = area->round;
     meeting->stride = meeting->posted = meeting->folded = meeting->finished = 0;
     meeting->operands = meeting->sources = 0;
+    if (UNLIKELY(buffer_is_on_device(collective->send.first) ||
+                 buffer_is_on_device(collective->receive.first)) &&
+        block_length(collective, area->rank) > DEVICE_LENGTH)
+        area_call_for_devices(area);
     if (style == MEETING_FOLD || style == MEETING_TALLY) {
         meeting->length = meeting->piece = collective->send.first.length;
         meeting->rounds = style == MEETING_FOLD ? area->level_count : 1;

@@ -12,6 +12,7 @@
 
 #include "base/fatal.h"
 #include "coll/algorithms.h"
+#include "coll/kernel_device.h"
 #include "coll/team.h"
 
 /* Freed plans are kept with their arrays, so that a short collective allocates nothing. */
@@ -82,17 +83,49 @@ static void rewind_plan(Plan *plan)
     plan->next = plan->started = plan->ended = 0;
 }
 
+static void add_steps(Schedule *schedule, const Collective *collective)
+{
+    if (UNLIKELY(schedule->shape.remote_size))
+        schedule_algorithm(schedule, collective, between_sides);
+    else
+        schedule_collective(schedule, collective);
+}
+
+static Buffer unmarked(Buffer buffer)
+{
+    return buffer.layout == device_bytes ? buffer_of_bytes(buffer.base, buffer.length) : buffer;
+}
+
+/* Has a long reduction work in the GPU that holds its buffers, or adds no steps and returns false.
+ * The messages are the same either way, so each member decides for itself. */
+NOINLINE static bool add_steps_on_device(Schedule *schedule, const Collective *collective)
+{
+    Buffer send = collective->send.first, receive = collective->receive.first;
+    if (!collective->reducer || send.length <= DEVICE_LENGTH ||
+        !(schedule->gpu = reducer_device(collective->reducer, send, receive)))
+        return false;
+    Collective plain = *collective;
+    plain.send.first = unmarked(send);
+    plain.receive.first = unmarked(receive);
+    add_steps(schedule, &plain);
+    if (schedule->out_of_memory) {
+        schedule_clear(schedule);
+        return false;
+    }
+    schedule_mark_on_device(schedule);
+    return true;
+}
+
 /* For lack of memory, it leaves no steps and says so in the result. */
-static void build_schedule(Plan *plan, const Collective *collective)
+static void build_schedule(Plan *plan, const Collective *collective, const Track *track)
 {
     Schedule *schedule = &plan->schedule;
     plan->scheduled = collective;
     rewind_plan(plan);
     schedule->shape = *team_shape(plan->team);
-    if (UNLIKELY(schedule->shape.remote_size))
-        schedule_algorithm(schedule, collective, between_sides);
-    else
-        schedule_collective(schedule, collective);
+    schedule->shape.on_devices = track && track->area && area_is_on_devices(track->area);
+    if (LIKELY(!collective->send.first.layout) || !add_steps_on_device(schedule, collective))
+        add_steps(schedule, collective);
     if (UNLIKELY(schedule->out_of_memory)) {
         schedule_clear(schedule);
         plan->result = COLL_NO_MEMORY;
@@ -176,7 +209,7 @@ static Advance advance_schedule(Plan *plan)
 CollResult plan_run(Team *team, const Collective *collective)
 {
     Plan *plan = plan_take(team, (Tag){team->context + 1, team->blocking.tags++}, 0);
-    build_schedule(plan, collective);
+    build_schedule(plan, collective, &team->blocking);
     /* Each step waits afresh, so that a long collective is not taken for an idle one. */
     for (Advance advance = ADVANCE_MOVED; advance != ADVANCE_ENDED;)
         CORE_WAIT_UNTIL(team->endpoint, (advance = advance_schedule(plan)) != ADVANCE_STUCK);
@@ -200,7 +233,7 @@ Plan *plan_create(Team *team, const Collective *collective, bool persistent)
     visit_layouts(collective, layout_retain);
     if (queues)
         return plan;
-    build_schedule(plan, &plan->collective);
+    build_schedule(plan, &plan->collective, NULL);
     if (LIKELY(plan->result == COLL_OK))
         return plan;
     plan_free(plan);
@@ -225,7 +258,7 @@ static void take_turn(Plan *plan)
         schedule_clear(&plan->schedule);
     if (UNLIKELY(errand)) {
         plan->stage = STAGE_SEARCHING;
-        build_schedule(plan, errand);
+        build_schedule(plan, errand, NULL);
     } else if (style != MEETING_NONE) {
         plan->stage = STAGE_MEETING;
         meeting_begin(&plan->meeting, track->area, &plan->collective, style);
@@ -233,7 +266,7 @@ static void take_turn(Plan *plan)
     } else {
         plan->stage = STAGE_MESSAGES;
         leave_queue(plan);
-        build_schedule(plan, &plan->collective);
+        build_schedule(plan, &plan->collective, track);
     }
 }
 

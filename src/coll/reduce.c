@@ -115,7 +115,8 @@ static void reduce_shares(Schedule *schedule, const Collective *collective, cons
     uint64_t unit = collective->reducer->unit;
     const Shape *shape = &schedule->shape;
     uint64_t longest = blocks_longest(shares, shape->size);
-    uint64_t piece = ROUND_UP(larger(SLICED_INTAKE / shape->size, SLICED_LEAST_PIECE), unit);
+    uint64_t piece =
+        ROUND_UP(larger(piece_for(shape, SLICED_INTAKE) / shape->size, SLICED_LEAST_PIECE), unit);
     Buffer share = blocks_at(shares, shape->rank);
     Buffer room = schedule_scratch(schedule, shape->size * smaller(piece, share.length));
     /* A reduce-scatter in place shifts the share to the front, perhaps by less than a piece. */

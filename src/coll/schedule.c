@@ -4,11 +4,14 @@
 #include <stdlib.h>
 
 #include "base/fatal.h"
-#include "layout/layout.h"
+#include "coll/kernel_device.h"
+#include "layout/device.h"
 
 struct Scratch {
     Scratch *next;
     uint64_t length;
+    Gpu *gpu;     /* or NULL, */
+    void *memory; /* and then this is `bytes` */
     _Alignas(max_align_t) char bytes[];
 };
 
@@ -33,12 +36,15 @@ void schedule_clear(Schedule *schedule)
     while (schedule->recycled) {
         Scratch *scratch = schedule->recycled;
         schedule->recycled = scratch->next;
+        if (scratch->gpu)
+            gpu_give_back(scratch->gpu, scratch->memory, scratch->length);
         free(scratch);
     }
     while (schedule->layout_count)
         layout_release(schedule->layouts[--schedule->layout_count]);
     schedule->count = schedule->started = schedule->most_started = 0;
     schedule->out_of_memory = schedule->relays = false;
+    schedule->gpu = NULL;
 }
 
 void schedule_destroy(Schedule *schedule)
@@ -48,31 +54,44 @@ void schedule_destroy(Schedule *schedule)
     free(schedule->layouts);
 }
 
-Buffer schedule_scratch(Schedule *schedule, uint64_t length)
+static Scratch *make_scratch(Gpu *gpu, uint64_t length)
 {
-    if (length <= SCHEDULE_OWN_SCRATCH - schedule->own_used) {
+    Scratch *scratch = length < INT64_MAX ? malloc(sizeof *scratch + (gpu ? 0 : length)) : NULL;
+    if (!scratch)
+        return NULL;
+    *scratch = (Scratch){NULL, length, gpu, gpu ? gpu_take(gpu, length) : scratch->bytes};
+    if (scratch->memory)
+        return scratch;
+    free(scratch);
+    return NULL;
+}
+
+static Buffer take_scratch(Schedule *schedule, Gpu *gpu, uint64_t length)
+{
+    if (length <= (gpu ? 0 : SCHEDULE_OWN_SCRATCH - schedule->own_used)) {
         char *bytes = schedule->own + schedule->own_used;
         schedule->own_used += ROUND_UP(length, _Alignof(max_align_t));
         return buffer_of_bytes(bytes, length);
     }
     Scratch **link = &schedule->recycled;
-    while (*link && (*link)->length < length)
+    while (*link && ((*link)->length < length || (*link)->gpu != gpu))
         link = &(*link)->next;
-    if (!*link) {
-        *link = length < INT64_MAX ? malloc(sizeof **link + length) : NULL;
-        if (!*link) {
-            schedule->out_of_memory = true;
-            return buffer_of_bytes(NULL, length);
-        }
-        **link = (Scratch){.length = length};
+    if (!*link && !(*link = make_scratch(gpu, length))) {
+        schedule->out_of_memory = true;
+        return buffer_of_bytes(NULL, length);
     }
     move_first(&schedule->scratch, link);
-    return buffer_of_bytes(schedule->scratch->bytes, length);
+    return buffer_of_bytes(schedule->scratch->memory, length);
+}
+
+Buffer schedule_scratch(Schedule *schedule, uint64_t length)
+{
+    return take_scratch(schedule, schedule->gpu, length);
 }
 
 void *schedule_table(Schedule *schedule, int count, size_t size)
 {
-    void *table = schedule_scratch(schedule, count * size).base;
+    void *table = take_scratch(schedule, NULL, count * size).base;
     if (!table)
         fatal("no memory is left for a collective of %d ranks", schedule->shape.size);
     return table;
@@ -219,6 +238,16 @@ void schedule_reduce(Schedule *schedule, Buffer to, Buffer left, Buffer right)
         add(schedule, (Step){.kind = STEP_REDUCE, .to = to, .from = left, .right = right.base});
 }
 
+void schedule_mark_on_device(Schedule *schedule)
+{
+    for (Step *step = schedule->steps; step < schedule->steps + schedule->count; step++) {
+        if (step->to.length)
+            step->to = buffer_on_device(step->to);
+        if (step->from.length)
+            step->from = buffer_on_device(step->from);
+    }
+}
+
 COLD void buffer_zero_from(Buffer buffer, uint64_t offset)
 {
     static const char zeros[256];
@@ -229,7 +258,11 @@ COLD void buffer_zero_from(Buffer buffer, uint64_t offset)
 CollResult step_compute(const Step *step, const Reducer *reducer)
 {
     if (step->kind == STEP_REDUCE) {
-        reducer_apply(reducer, step->to.base, step->from.base, step->right, step->to.length);
+        if (UNLIKELY(step->to.layout))
+            reducer_apply_on_device(reducer, gpu_allocation(step->to.base).gpu, step->to.base,
+                                    step->from.base, step->right, step->to.length);
+        else
+            reducer_apply(reducer, step->to.base, step->from.base, step->right, step->to.length);
         return COLL_OK;
     }
     buffer_copy(step->to, step->from, smaller(step->to.length, step->from.length));

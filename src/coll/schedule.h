@@ -9,6 +9,7 @@
 
 #include "coll/coll.h"
 #include "coll/hosts.h"
+#include "memory/gpu.h"
 
 typedef enum { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_FILL, STEP_REDUCE } StepKind;
 
@@ -24,6 +25,7 @@ typedef struct {
     int rank, size;
     int remote_size; /* 0 unless the team has two sides */
     bool crowded;    /* members take turns on the cores, so a hop costs far more than a message */
+    bool on_devices; /* a step costs microseconds, so pieces had better be long */
     Hosts *hosts;    /* NULL if all members share a host, or if none do */
 } Shape;
 
@@ -39,7 +41,8 @@ typedef struct {
     size_t started, most_started; /* messages since the last wait, and between any two */
     bool out_of_memory;           /* the steps must not be run */
     bool relays;                  /* blocks travel packed together, so messages must be whole */
-    Layout **layouts;             /* those that steps use, retained */
+    Gpu *gpu;         /* if not NULL, it holds the scratch memory and every buffer of the steps */
+    Layout **layouts; /* those that steps use, retained */
     size_t layout_count, layout_capacity;
     Scratch *scratch, *recycled;
     uint64_t own_used;
@@ -88,6 +91,9 @@ void schedule_copy(Schedule *schedule, Buffer to, Buffer from);
 /* A copy that zeroes any rest of `to`, for a block that is passed on at the length of its place. */
 void schedule_fill(Schedule *schedule, Buffer to, Buffer from);
 void schedule_reduce(Schedule *schedule, Buffer to, Buffer left, Buffer right);
+
+/* Ends the building of a schedule with a `gpu`. Until then its buffers pass for the host's. */
+void schedule_mark_on_device(Schedule *schedule);
 
 /* Zeroes a buffer's stream from `offset` on. */
 void buffer_zero_from(Buffer buffer, uint64_t offset);

@@ -112,7 +112,7 @@ static Transfer *find_offer(const Peer *peer, Pattern pattern, uint64_t from)
         if (send->envelope_number != from++)
             break;
         if (pattern_matches(pattern, send->operation->envelope.tag, ANY_PEER))
-            return send->is_recalled ? NULL : send;
+            return send->is_recalled || buffer_is_on_device(send->operation->buffer) ? NULL : send;
     }
     return NULL;
 }

@@ -207,5 +207,7 @@ static bool move_first(Endpoint *endpoint, const List *transfers, int64_t away_f
 bool chunks_move(Endpoint *endpoint, Peer *peer, int64_t away_for)
 {
     bool sent = move_first(endpoint, &peer->sending, away_for);
+    if (UNLIKELY(!list_is_empty(&peer->in_pieces)))
+        sent |= pieces_move(peer);
     return move_first(endpoint, &peer->receiving, away_for) || sent;
 }

@@ -7,6 +7,7 @@
 #include "base/fatal.h"
 #include "base/hash.h"
 #include "base/settings.h"
+#include "core/mapping.h"
 #include "core/network.h"
 #include "core/transfer.h"
 #include "job/job.h"
@@ -116,6 +117,7 @@ void core_close(Endpoint *endpoint)
     core_flush(endpoint);
     await_closing(endpoint);
     core_depart(endpoint);
+    mappings_free(endpoint);
     helper_stop(endpoint);
     network_close(endpoint);
     messages_free(endpoint);
@@ -134,6 +136,10 @@ int core_self(const Endpoint *endpoint)
 
 uint64_t core_counter(const Endpoint *endpoint, dunlin_counter counter)
 {
+    if (counter >= DUNLIN_GPU_BYTES_BY_IPC && counter <= DUNLIN_GPU_KERNELS)
+        return (uint64_t[]){gpu_counts.by_ipc, gpu_counts.staged, gpu_counts.by_adapter,
+                            gpu_counts.copied,
+                            gpu_counts.kernels}[counter - DUNLIN_GPU_BYTES_BY_IPC];
     uint64_t value = endpoint->counters[counter];
     for (int index = 0; counter == DUNLIN_MESSAGES_SENT && index < endpoint->peer_count; index++)
         if (endpoint->peers[index])
@@ -157,6 +163,15 @@ static const struct {
     [DUNLIN_BYTES_COPIED_DIRECTLY] = {"bytes_copied_directly",
                                       "Bytes of long messages copied by cross-memory attach"},
     [DUNLIN_SLEEPS] = {"sleeps", "Times that a waiting thread went to sleep"},
+    [DUNLIN_GPU_BYTES_BY_IPC] = {"gpu_bytes_by_ipc",
+                                 "Bytes copied to or from another rank's GPU memory"},
+    [DUNLIN_GPU_BYTES_STAGED] = {"gpu_bytes_staged",
+                                 "Bytes of GPU memory piped through pinned memory"},
+    [DUNLIN_GPU_BYTES_BY_ADAPTER] = {"gpu_bytes_by_adapter",
+                                     "Bytes of GPU memory that a network adapter moved"},
+    [DUNLIN_GPU_BYTES_COPIED] = {"gpu_bytes_copied",
+                                 "Other bytes copied between GPU and host, as of short messages"},
+    [DUNLIN_GPU_KERNELS] = {"gpu_kernels", "Reductions and strided copies run on a GPU"},
 };
 
 const char *dunlin_counter_name(dunlin_counter counter)

@@ -25,13 +25,17 @@ typedef enum {
     PACKET_ACCEPT,   /* the send's transfer and the receive's; an Acceptance */
     PACKET_FRAGMENT, /* the receive's transfer, offset; bytes of the message */
     PACKET_COPIED,   /* the other side's transfer, how many bytes this side copied directly */
-    PACKET_RECALL,   /* the send's transfer, which is to be cancelled */
-    PACKET_RECALLED, /* the send's transfer, which has been */
-    PACKET_HELLO,    /* nothing; the sender's Contact, for a guest or after PACKET_LISTEN */
-    PACKET_LISTEN,   /* a Reach */
-    PACKET_THROTTLE, /* between hosts, what the board's `throttling` says on one */
-    PACKET_CLOSING,  /* the round of the barrier */
-    PACKET_ACTIVE,   /* plus the handler's number */
+    PACKET_PIECE,    /* the receive's transfer, offset; where a neighbour can read a piece of it */
+    PACKET_PIECE_OFFER,    /* the same; an Offer of the piece, between hosts */
+    PACKET_PIECE_TAKEN,    /* the send's transfer, offset */
+    PACKET_PIECE_DECLINED, /* the same */
+    PACKET_RECALL,         /* the send's transfer, which is to be cancelled */
+    PACKET_RECALLED,       /* the send's transfer, which has been */
+    PACKET_HELLO,          /* nothing; the sender's Contact, for a guest or after PACKET_LISTEN */
+    PACKET_LISTEN,         /* a Reach */
+    PACKET_THROTTLE,       /* between hosts, what the board's `throttling` says on one */
+    PACKET_CLOSING,        /* the round of the barrier */
+    PACKET_ACTIVE,         /* plus the handler's number */
 } PacketKind;
 
 /* The train that is arriving goes to a receive, or else to an unexpected message. */
@@ -42,6 +46,8 @@ typedef struct {
 } Train;
 
 typedef struct Remote Remote;
+typedef struct Pipeline Pipeline;
+typedef struct Mappings Mappings;
 
 /* Made when the first packet goes either way. */
 typedef struct {
@@ -54,13 +60,15 @@ typedef struct {
     List offered; /* Transfers: sends that wait for a receive, */
     List sending; /* sends that have one, */
     List receiving;
-    List busy;           /* in the endpoint's list while any of those four has an entry */
+    List in_pieces;      /* of both kinds, for GPU memory */
+    List busy;           /* in the endpoint's list while any of those five has an entry */
     int64_t quiet_since; /* 0 if something has moved since the last look */
     int64_t nudge_after; /* so long a quiet */
     bool watched;
     uint64_t envelopes_settled; /* ours below this number are known not to match any advert */
     Train train;
     MethodChooser *chooser;
+    Pipeline *pipeline;
     Contact *contact; /* of a rank that has come to listen more widely than its job */
 } Peer;
 
@@ -107,6 +115,7 @@ struct dunlin_endpoint {
     TransferPool transfers;
     Transfer *advertised[ADVERTS];
     void *bounce;
+    Mappings *mappings;
     Helper helper;
     unsigned idle_polls, busy_polls;
     int64_t avoid_yield_until;

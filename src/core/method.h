@@ -9,7 +9,13 @@
 
 #include <stdint.h>
 
-typedef enum { METHOD_STREAM, METHOD_DIRECT, METHOD_STREAM_UNCACHED, METHOD_COUNT } Method;
+typedef enum {
+    METHOD_STREAM,
+    METHOD_DIRECT,
+    METHOD_STREAM_UNCACHED,
+    METHOD_COUNT,
+    METHOD_IN_PIECES, /* for GPU memory, and no choice; see pieces.c */
+} Method;
 
 enum { METHOD_SAMPLES = 3, SIZE_CLASSES = 12 };
 

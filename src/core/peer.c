@@ -17,6 +17,7 @@ Peer *peer_find(Endpoint *endpoint, int index)
     list_init(&peer->offered);
     list_init(&peer->sending);
     list_init(&peer->receiving);
+    list_init(&peer->in_pieces);
     list_init(&peer->busy);
     return endpoint->peers[index] = peer;
 }
@@ -85,6 +86,7 @@ void peers_free(Endpoint *endpoint)
         free(peer->remote);
         free(peer->contact);
         free(peer->chooser);
+        free(peer->pipeline);
         free(peer);
     }
     free(endpoint->peers);

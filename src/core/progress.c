@@ -21,7 +21,8 @@ enum { POLLS_FOR_CLOCK = 64 };
 static bool has_work(const Peer *peer)
 {
     return !list_is_empty(&peer->backlog) || !list_is_empty(&peer->offered) ||
-           !list_is_empty(&peer->sending) || !list_is_empty(&peer->receiving);
+           !list_is_empty(&peer->sending) || !list_is_empty(&peer->receiving) ||
+           !list_is_empty(&peer->in_pieces);
 }
 
 static bool cover_for(Endpoint *endpoint, Peer *peer, int64_t now)

@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "core/core.h"
 #include "job/job.h"
+#include "layout/device.h"
 
 struct dunlin_request {
     Operation operation;
@@ -101,6 +102,7 @@ static dunlin_result start_send(Endpoint *endpoint, int peer, Tag tag, Buffer bu
     HOLD_LOCK();
     if (!is_peer(endpoint, peer))
         return DUNLIN_BAD_PEER;
+    buffer = buffer_locate(buffer);
     if (!flags && core_try_send(endpoint, peer, tag, buffer)) {
         *request = &sent;
         return DUNLIN_OK;
@@ -147,7 +149,7 @@ FLATTEN dunlin_result dunlin_receive(dunlin_endpoint *endpoint, dunlin_selector 
         return DUNLIN_BAD_PEER;
     *request = allocate(sizeof **request);
     core_receive(endpoint, &(*request)->operation, pattern_of(selector),
-                 buffer_of_bytes(buffer, capacity), CORE_UNATTENDED);
+                 buffer_locate(buffer_of_bytes(buffer, capacity)), CORE_UNATTENDED);
     return DUNLIN_OK;
 }
 
@@ -210,7 +212,7 @@ void dunlin_receive_claimed(dunlin_endpoint *endpoint, dunlin_message *message, 
     HOLD_LOCK();
     *request = allocate(sizeof **request);
     core_receive_claimed(endpoint, &(*request)->operation, message,
-                         buffer_of_bytes(buffer, capacity), CORE_UNATTENDED);
+                         buffer_locate(buffer_of_bytes(buffer, capacity)), CORE_UNATTENDED);
 }
 
 dunlin_result dunlin_set_handler(dunlin_endpoint *endpoint, int number, dunlin_handler *handler,
@@ -233,8 +235,8 @@ dunlin_result dunlin_send_active(dunlin_endpoint *endpoint, int peer, int number
         return DUNLIN_BAD_HANDLER;
     if (length > DUNLIN_ACTIVE_MAX)
         return DUNLIN_TOO_LONG;
-    core_send_active(endpoint, peer, number, header, buffer_of_bytes(payload, length), (Buffer){0},
-                     0, 0);
+    core_send_active(endpoint, peer, number, header,
+                     buffer_locate(buffer_of_bytes(payload, length)), (Buffer){0}, 0, 0);
     return DUNLIN_OK;
 }
 

@@ -227,6 +227,7 @@ NOINLINE static bool deliver_other(Peer *peer, unsigned kind, PacketHeader heade
         return wants_more(endpoint) || !list_is_empty(&peer->receiving);
     case PACKET_ACCEPT:
     case PACKET_COPIED:
+    case PACKET_PIECE ... PACKET_PIECE_DECLINED:
     case PACKET_RECALLED:
         transfer_handle(endpoint, peer, packet);
         break;
@@ -269,7 +270,12 @@ static bool is_sound(const Peer *peer, Packet packet)
     case PACKET_TRAIN:
         return packet.length == PREFIX_PADDED && !peer->train.length &&
                *(const uint64_t *)packet.payload - (EAGER_MAX + 1) < TRAIN_MAX - EAGER_MAX;
+    case PACKET_PIECE:
+    case PACKET_PIECE_TAKEN:
+    case PACKET_PIECE_DECLINED:
+        return false;
     case PACKET_OFFER:
+    case PACKET_PIECE_OFFER:
         return packet.length >= sizeof(Offer);
     case PACKET_ACCEPT:
         return packet.length == sizeof(Acceptance);

@@ -77,8 +77,9 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
     /* A first chunk hides the handshake. Behind other transfers it would only clog the link. */
     Buffer buffer = send->buffer;
     bool first_in_line = list_is_empty(&peer->offered) && list_is_empty(&peer->sending);
+    bool is_on_device = buffer_is_on_device(buffer);
     uint32_t carried = 0;
-    if (may_carry && (first_in_line || buffer.length <= EAGER_MAX))
+    if (may_carry && ((first_in_line && !is_on_device) || buffer.length <= EAGER_MAX))
         carried = (uint32_t)smaller(buffer.length, CHUNK);
     uint32_t length = carried ? PREFIX_PADDED + carried : sizeof(Offer);
     Reservation room;
@@ -91,10 +92,13 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
     transfer->envelope_number = peer->envelopes_sent;
     chunks_prepare(endpoint, transfer);
     *(Offer *)room.payload =
-        (Offer){buffer.length, address_for(peer, buffer), transfer->id, transfer->generation};
+        (Offer){buffer.length, address_for(peer, buffer), transfer->id, transfer->generation,
+                UNLIKELY(is_on_device) ? pieces_announce(buffer) : 0};
     if (carried)
         buffer_read(buffer, 0, (char *)room.payload + PREFIX_PADDED, carried);
-    peer_commit(peer, room, PACKET_OFFER, header_of(send->envelope.tag), length);
+    peer_commit(peer, room,
+                send->packet_kind == PACKET_PIECE_OFFER ? PACKET_PIECE_OFFER : PACKET_OFFER,
+                header_of(send->envelope.tag), length);
 
     send->progress = OPERATION_OFFERED;
     send->transfer = transfer->id;
@@ -174,6 +178,10 @@ NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void
         helper_watch(endpoint, peer);
     if (sender_has_begun) {
         transfer->method = METHOD_DIRECT;
+    } else if (UNLIKELY(offer->device || buffer_is_on_device(receive->buffer)) &&
+               transfer->length > transfer->carried) {
+        transfer->method = METHOD_IN_PIECES;
+        pieces_receive(endpoint, transfer, offer);
     } else {
         choose_method(endpoint, transfer);
         Acceptance terms = {transfer->length, address_for(peer, receive->buffer), transfer->method};
@@ -215,7 +223,8 @@ Transfer *transfer_of_fragment(Endpoint *endpoint, Peer *peer, PacketHeader head
 {
     Packet packet = {PACKET_FRAGMENT, header, NULL, length};
     Transfer *transfer = transfer_named(endpoint, peer, packet);
-    require_sense(!transfer->is_send && length && header.second <= transfer->length &&
+    require_sense(!transfer->is_send && transfer->method != METHOD_IN_PIECES && length &&
+                      header.second <= transfer->length &&
                       length <= transfer->length - header.second,
                   peer, packet);
     return transfer;
@@ -243,7 +252,12 @@ void transfer_handle(Endpoint *endpoint, Peer *peer, Packet packet)
         const Acceptance *terms = packet.payload;
         require_sense(is_offered(transfer) && terms->length <= transfer->operation->buffer.length,
                       peer, packet);
+        bool in_pieces = terms->method == METHOD_IN_PIECES && terms->length > transfer->carried;
         transfer_accepted(endpoint, transfer, (uint32_t)value, *terms);
+        if (UNLIKELY(in_pieces))
+            pieces_send(endpoint, transfer, packet);
+    } else if (packet.kind >= PACKET_PIECE && packet.kind <= PACKET_PIECE_DECLINED) {
+        pieces_handle(endpoint, transfer, packet);
     } else if (packet.kind == PACKET_COPIED) {
         transfer_count_moved(endpoint, transfer, value);
     } else {

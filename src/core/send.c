@@ -120,6 +120,7 @@ static bool emit(Endpoint *endpoint, Peer *peer, Operation *send)
         return send_eager(endpoint, peer, send->envelope.tag, send->buffer);
     bool throttled = is_throttled(peer);
     if (send->packet_kind == PACKET_EAGER && !throttled && send->buffer.length <= TRAIN_MAX &&
+        !buffer_is_on_device(send->buffer) &&
         send_train(endpoint, peer, send->envelope.tag, send->buffer))
         return true;
     if (!transfer_offer(endpoint, peer, send, !throttled))

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "core/endpoint.h"
+#include "layout/device.h"
 
 enum { CHUNK = PACKET_DATA_MAX };
 
@@ -17,6 +18,7 @@ typedef struct {
     uint64_t address; /* of a contiguous message; otherwise 0 */
     uint32_t transfer;
     uint32_t generation; /* of the claim word; 0 if there is none, and the sender moves it all */
+    uint64_t device;     /* 0 for host memory; see pieces_announce */
 } Offer;
 
 typedef struct {
@@ -41,6 +43,10 @@ struct Transfer {
     uint64_t striped;    /* how much of it has gone to the rails of a remote peer */
     uint64_t envelope_number;
     int64_t started; /* 0 unless it is being timed */
+    /* Of one that moves in pieces: */
+    Gpu *gpu;         /* that can copy this side's buffer, or NULL */
+    uint64_t in_hand; /* bytes of pieces that have come and not yet ended */
+    bool peer_reads_devices;
 };
 
 static inline Transfer *transfer_at(const List *node)
@@ -64,6 +70,14 @@ void transfer_count_moved(Endpoint *endpoint, Transfer *transfer, uint64_t bytes
 /* chunks.c: moving the bytes. While `away_for` is not 0, this side does the other's share. */
 void chunks_prepare(Endpoint *endpoint, Transfer *send);
 bool chunks_move(Endpoint *endpoint, Peer *peer, int64_t away_for);
+
+/* pieces.c: transfers with GPU memory on either side */
+uint64_t
+pieces_announce(Buffer buffer); /* which GPU, and whether a neighbour could read it there */
+void pieces_send(Endpoint *endpoint, Transfer *send, Packet acceptance);
+void pieces_receive(Endpoint *endpoint, Transfer *receive, const Offer *offer); /* accepts it */
+void pieces_handle(Endpoint *endpoint, Transfer *whole, Packet packet);
+bool pieces_move(Peer *peer);
 
 /* advert.c */
 

@@ -4,6 +4,7 @@
  * runs, so that each run costs one or two moves of a fixed width. No byte outside the layout is
  * read or written: a gap may be unmapped, or be another thread's.
  */
+#include "layout/device.h"
 #include "layout/parts.h"
 #include "layout/shuffle.h"
 
@@ -304,6 +305,10 @@ NOINLINE void layout_pack(const Layout *layout, const void *base, uint64_t offse
 {
     _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
     char *to = packed;
+    if (UNLIKELY(layout->on_device)) {
+        device_read((Buffer){(void *)base, (Layout *)layout, 0}, offset, packed, length);
+        return;
+    }
     while (length >= LONG_COPY && layout->size / layout->runs < 2 * LONG_COPY) {
         uint64_t bytes = smaller(BOUNCE_BYTES, length);
         copy_stream(layout, base, offset, bounce, bytes, PACKING);
@@ -320,6 +325,10 @@ NOINLINE void layout_pack(const Layout *layout, const void *base, uint64_t offse
 NOINLINE void layout_unpack(const Layout *layout, void *base, uint64_t offset, const void *packed,
                             uint64_t length)
 {
+    if (UNLIKELY(layout->on_device)) {
+        device_write((Buffer){base, (Layout *)layout, 0}, offset, packed, length);
+        return;
+    }
     for (uint64_t line = 0; line < smaller(length, PREFETCH_BYTES); line += CACHE_LINE)
         __builtin_prefetch((const char *)packed + line);
     copy_stream(layout, base, offset, packed, length, UNPACKING);
@@ -341,6 +350,8 @@ void buffer_copy(Buffer to, Buffer from, uint64_t length)
         return;
     if (!to.layout && !from.layout)
         copy_bytes(to.base, from.base, length);
+    else if (UNLIKELY(buffer_is_on_device(to) || buffer_is_on_device(from)))
+        device_copy(to, from, length);
     else if (!to.layout)
         copy_stream(from.layout, from.base, 0, to.base, length, PACKING);
     else if (!from.layout)

@@ -20,9 +20,8 @@ static uint64_t words_of(const Layout *layout)
     return HEADER_WORDS + layout->part_count * (layout->children ? 3 : 2);
 }
 
-/* Chains the layouts through `next`, children first. Until a layout is listed, `next` is its parent
- * in the search and `mark` is the part to look at next. */
-static Layout *list_children_first(Layout *layout, uint64_t *words)
+/* Until a layout is listed, `next` is its parent in the search and `mark` the part to look at. */
+Layout *layout_list(Layout *layout)
 {
     Layout *first = NULL, **end = &first;
     uint64_t listed = 0;
@@ -37,12 +36,22 @@ static Layout *list_children_first(Layout *layout, uint64_t *words)
         }
         Layout *parent = layout->next;
         layout->mark = LISTED | ++listed;
-        *words += words_of(layout);
         *end = layout;
         end = &layout->next;
         layout = parent;
     }
     return first;
+}
+
+uint64_t layout_number(const Layout *listed)
+{
+    return listed->mark & ~LISTED;
+}
+
+void layout_unlist(Layout *first)
+{
+    for (Layout *each = first; each; each = each->next)
+        each->mark = 0;
 }
 
 static uint64_t *encode_one(const Layout *layout, uint64_t *word)
@@ -55,21 +64,21 @@ static uint64_t *encode_one(const Layout *layout, uint64_t *word)
         *word++ = (uint64_t)layout->parts[part].displacement;
         *word++ = child ? part_length(layout, part) / child->size : part_length(layout, part);
         if (layout->children)
-            *word++ = child ? child->mark & ~LISTED : 0;
+            *word++ = child ? layout_number(child) : 0;
     }
     return word;
 }
 
 void *layout_encode(Layout *layout, uint64_t *length)
 {
-    uint64_t words = 0;
-    Layout *first = list_children_first(layout, &words);
-    *length = words * WORD;
+    Layout *first = layout_list(layout);
+    *length = 0;
+    for (const Layout *each = first; each; each = each->next)
+        *length += words_of(each) * WORD;
     uint64_t *description = allocate(*length), *word = description;
     for (Layout *each = first; each; each = each->next)
         word = encode_one(each, word);
-    for (Layout *each = first; each; each = each->next)
-        each->mark = 0;
+    layout_unlist(first);
     return description;
 }
 

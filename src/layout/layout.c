@@ -8,6 +8,8 @@
 
 #include <stdlib.h>
 
+#include "base/fatal.h"
+#include "layout/device.h"
 #include "layout/parts.h"
 #include "layout/shuffle.h"
 
@@ -23,25 +25,47 @@ void layout_retain(Layout *layout)
     layout->references++;
 }
 
+static void drop(Layout *layout, Layout **doomed)
+{
+    if (layout && !--layout->references) {
+        layout->next = *doomed;
+        *doomed = layout;
+    }
+}
+
 void layout_release(Layout *layout)
 {
     if (--layout->references)
         return;
     for (layout->next = NULL; layout;) {
         Layout *doomed = layout->next;
-        for (uint64_t part = 0; layout->children && part < layout->part_count; part++) {
-            Layout *child = layout->children[part];
-            if (child && !--child->references) {
-                child->next = doomed;
-                doomed = child;
-            }
-        }
+        for (uint64_t part = 0; layout->children && part < layout->part_count; part++)
+            drop(layout->children[part], &doomed);
+        drop(layout->twin, &doomed);
+        device_forget(layout);
         free(layout->children);
         free(layout->offsets);
         free(layout->shuffle);
         free(layout);
         layout = doomed;
     }
+}
+
+Layout *layout_clone(const Layout *layout)
+{
+    size_t bytes = sizeof *layout + (layout->part_count + 1) * sizeof(LayoutPart);
+    Layout *clone = memcpy(allocate(bytes), layout, bytes);
+    clone->references = 1;
+    clone->unit = 0;
+    clone->offsets = NULL;
+    clone->shuffle = NULL;
+    if (!layout->children)
+        return clone;
+    clone->children = allocate(layout->part_count * sizeof(Layout *));
+    for (uint64_t part = 0; part < layout->part_count; part++)
+        if ((clone->children[part] = layout->children[part]))
+            layout_retain(clone->children[part]);
+    return clone;
 }
 
 bool layout_span(const Layout *layout, uint64_t count, int64_t *low, int64_t *high)
@@ -335,5 +359,8 @@ Layout *layout_slice(Layout *layout, uint64_t offset, uint64_t length)
     LayoutBuilder builder = {0};
     for (uint64_t end = offset + length; offset < end;)
         offset += add_largest_at(&builder, layout, offset, end - offset);
-    return layout_finish(&builder, 0);
+    Layout *slice = layout_finish(&builder, 0);
+    if (slice)
+        slice->on_device = layout->on_device;
+    return slice;
 }

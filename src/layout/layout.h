@@ -25,6 +25,7 @@ struct Layout {
     int64_t true_lb, true_ub; /* an element's data lies within [true_lb, true_ub) */
     uint64_t runs;            /* at least the number of contiguous pieces in an element */
     bool ascending;           /* within an element, each piece starts at or after the last's end */
+    bool on_device;           /* a buffer with this layout is in GPU memory; see device.h */
 
     /* The rest is private to this folder. */
     uint64_t references;
@@ -33,6 +34,8 @@ struct Layout {
     uint32_t *offsets;       /* and this is where each unit lies, from `true_lb` */
     Layout **children;       /* for each part, NULL if it is a run; itself NULL if all are */
     struct Shuffle *shuffle; /* a plan to move whole elements in vector registers, or NULL */
+    Layout *twin;            /* the same on a device, or NULL; it holds a reference */
+    struct Upload *uploads;  /* of a layout on a device, for its kernel */
     Layout *next;            /* for traversals that need no stack */
     uint64_t mark;           /* likewise; zero between them */
     LayoutPart parts[];      /* none is empty; one more than `part_count`, to end the last */
@@ -56,7 +59,8 @@ Layout *layout_of_bytes(uint64_t size);
 Layout *layout_strided(uint64_t count, uint64_t block, int64_t stride, Layout *child,
                        int64_t extent);
 
-/* One element that is bytes [offset, offset + length) of the stream of `layout`. */
+/* One element that is bytes [offset, offset + length) of the stream of `layout`, and on a device
+ * if that is. */
 Layout *layout_slice(Layout *layout, uint64_t offset, uint64_t length);
 
 /* Collects the parts of an element. It starts zeroed, and layout_finish frees what it holds. */

@@ -21,6 +21,14 @@ static inline uint64_t part_length(const Layout *layout, uint64_t part)
     return layout->parts[part + 1].start - layout->parts[part].start;
 }
 
+/* A layout of the same shape that shares only its children. Never NULL. */
+Layout *layout_clone(const Layout *layout);
+
+/* Chains a layout and all below it through `next`, children first, and numbers them from 1. */
+Layout *layout_list(Layout *layout);
+uint64_t layout_number(const Layout *listed);
+void layout_unlist(Layout *first);
+
 /* The part that holds byte `offset` of an element's stream. */
 static inline uint64_t part_holding(const Layout *layout, uint64_t offset)
 {

@@ -18,6 +18,7 @@ struct SendBuffer {
     char *memory; /* or MPI_BUFFER_AUTOMATIC */
     uint64_t size, charged;
     uint64_t filled; /* how far into `memory` copies reach */
+    bool on_device;  /* so that no copy is kept there */
     int residents;   /* how many copies are in it */
     List pending;    /* oldest first; the first is never a flush */
 };
@@ -74,7 +75,7 @@ static bool can_afford(const SendBuffer *buffer, uint64_t length)
 static int send_copy(SendBuffer *buffer, Route route)
 {
     Buffer data = route.buffer;
-    bool resident = data.length < buffer->size - buffer->filled;
+    bool resident = !buffer->on_device && data.length < buffer->size - buffer->filled;
     Pending *message = malloc(sizeof *message + (resident ? 0 : data.length));
     if (!message)
         return fail(MPI_ERR_NO_MEM, "there is no memory to buffer %" PRIu64 " bytes", data.length);
@@ -212,7 +213,7 @@ static int attach(SendBuffer **place, void *memory, MPI_Count size)
     if (size && !memory)
         return fail(MPI_ERR_BUFFER, "the buffer of %lld bytes is NULL", (long long)size);
     SendBuffer *buffer = *place = allocate(sizeof *buffer);
-    *buffer = (SendBuffer){.memory = memory, .size = size};
+    *buffer = (SendBuffer){.memory = memory, .size = size, .on_device = size && gpu_holds(memory)};
     list_init(&buffer->pending);
     runtime_on_stop(close_process_buffer);
     return MPI_SUCCESS;

@@ -41,6 +41,7 @@ NOINLINE int datatype_buffer_slowly(const Datatype *type, const void *address, M
     TRY(datatype_buffer_at(type, (int64_t)(uintptr_t)address, count, out));
     if (!address && out->length && type->true_lb < FIRST_PAGE)
         return fail(MPI_ERR_BUFFER, "the buffer is NULL, but the count is %lld", (long long)count);
+    *out = buffer_locate(*out);
     return MPI_SUCCESS;
 }
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "coll/kernel.h"
-#include "layout/layout.h"
+#include "layout/device.h"
 #include "mpi/handle.h"
 
 /* The ways to measure a stream of basic elements. A pair such as MPI_2INT is two elements. */
@@ -54,13 +54,14 @@ int datatype_buffer_slowly(const Datatype *type, const void *address, MPI_Count 
 
 /* Checks that the type is committed, the count not negative, the length within 63 bits and the
  * address not null (MPI_BOTTOM suits a type of absolute addresses). The buffer has no layout if
- * its bytes are contiguous, and `base` is then where they start; else it borrows the type's. */
+ * its bytes are contiguous, and `base` is then where they start; else it borrows the type's. In GPU
+ * memory it has a layout either way. */
 static inline int datatype_buffer(const Datatype *type, const void *address, MPI_Count count,
                                   Buffer *out)
 {
     int64_t length;
     if (LIKELY(type->plain && address && !__builtin_mul_overflow(count, type->size, &length) &&
-               count >= 0)) {
+               count >= 0 && !cuda_may_be_loaded())) {
         *out = buffer_of_bytes(address, (uint64_t)length);
         return MPI_SUCCESS;
     }

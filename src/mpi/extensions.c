@@ -2,6 +2,7 @@
 #include "abi.h"
 #include "base/fatal.h"
 #include "base/lock.h"
+#include "memory/cuda_driver.h"
 #include "mpi/bodies.h"
 #include "mpi/comm.h"
 #include "mpi/request.h"
@@ -9,7 +10,7 @@
 
 #ifdef ABI_MPICH
 
-enum { DEVICE_KINDS = 3, STREAM_NULL = 0x3c000000 };
+enum { DEVICE_CUDA = 0, DEVICE_KINDS = 3, STREAM_NULL = 0x3c000000 };
 
 int mpi_unsupported(void)
 {
@@ -54,7 +55,12 @@ int mpi_comm_test_threadcomm(Comm *comm, int *flag)
     return MPI_SUCCESS;
 }
 
-int mpi_takes_device_memory(void)
+int mpi_takes_cuda_memory(void)
+{
+    return cuda_is_available();
+}
+
+int mpi_takes_other_device_memory(void)
 {
     return false;
 }
@@ -63,7 +69,7 @@ int mpi_gpu_query_support(int gpu_type, int *is_supported)
 {
     if (gpu_type < 0 || gpu_type >= DEVICE_KINDS)
         return fail(MPI_ERR_ARG, "%d is no kind of GPU", gpu_type);
-    *is_supported = mpi_takes_device_memory();
+    *is_supported = gpu_type == DEVICE_CUDA && mpi_takes_cuda_memory();
     return MPI_SUCCESS;
 }
 

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "base/fatal.h"
+#include "coll/kernel_device.h"
 #include "mpi/bodies.h"
 #include "mpi/error.h"
 #include "mpi/name.h"
@@ -17,6 +18,7 @@ enum {
     IMAGE_BYTES = 32 << 10,
     SPARSE_BYTES = 32 << 20, /* a longer image takes address space, and memory only for its data */
     CHUNK_BYTES = 4 << 10,
+    DEVICE_CHUNK_BYTES = 1 << 20,
 };
 
 #define ROW(name, operation) [OPERATOR_##operation] = {name, #name}
@@ -195,8 +197,11 @@ static bool suits(const Op *op, const Datatype *type)
 int op_reducer(Op *op, Datatype *type, Reducer *out)
 {
     if (UNLIKELY(is_users(op))) {
-        *out = (Reducer){NULL, type->size ? type->size : 1, op->commutative, reduce_for_user, op,
-                         type};
+        *out = (Reducer){.unit = type->size ? type->size : 1,
+                         .commutative = op->commutative,
+                         .call = reduce_for_user,
+                         .operation = op,
+                         .type = type};
         return check_images(type);
     }
     if (UNLIKELY(op->operation >= OPERATOR_REPLACE))
@@ -206,7 +211,9 @@ int op_reducer(Op *op, Datatype *type, Reducer *out)
     *out =
         (Reducer){.kernel = kernel_find(type->size ? op->operation : OPERATOR_NONE, type->element),
                   .unit = element_sizes[type->element],
-                  .commutative = true};
+                  .commutative = true,
+                  .predefined = (uint8_t)op->operation,
+                  .element = (uint8_t)type->element};
     return MPI_SUCCESS;
 }
 
@@ -277,17 +284,36 @@ int mpi_op_commutative(Op *op, int *commute)
     return MPI_SUCCESS;
 }
 
-static NOINLINE void reduce_in_chunks(const Reducer *reducer, Buffer in, Buffer inout)
+/* `left` and `right` each have room for `chunk` bytes. */
+static void reduce_through(const Reducer *reducer, Buffer in, Buffer inout, char *left, char *right,
+                           uint64_t chunk)
 {
-    _Alignas(CACHE_LINE) char left[CHUNK_BYTES], right[CHUNK_BYTES];
-    uint64_t chunk = CHUNK_BYTES / reducer->unit * reducer->unit;
     for (uint64_t offset = 0; offset < in.length; offset += chunk) {
         uint64_t bytes = chunk < in.length - offset ? chunk : in.length - offset;
         buffer_read(in, offset, left, bytes);
         buffer_read(inout, offset, right, bytes);
-        reducer->kernel(right, left, right, bytes);
+        reducer_apply(reducer, right, left, right, bytes);
         buffer_write(inout, offset, right, bytes);
     }
+}
+
+static NOINLINE void reduce_in_chunks(const Reducer *reducer, Buffer in, Buffer inout)
+{
+    _Alignas(CACHE_LINE) char left[CHUNK_BYTES], right[CHUNK_BYTES];
+    reduce_through(reducer, in, inout, left, right, CHUNK_BYTES / reducer->unit * reducer->unit);
+}
+
+static NOINLINE void reduce_with_device(const Reducer *reducer, Buffer in, Buffer inout)
+{
+    Gpu *gpu = reducer_device(reducer, in, inout);
+    if (gpu && in.layout == device_bytes) {
+        reducer_apply_on_device(reducer, gpu, inout.base, in.base, inout.base, in.length);
+        return;
+    }
+    uint64_t chunk = ROUND_UP(smaller(in.length, DEVICE_CHUNK_BYTES), reducer->unit);
+    char *room = allocate(2 * chunk);
+    reduce_through(reducer, in, inout, room, room + chunk, chunk);
+    free(room);
 }
 
 int mpi_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count, Datatype *datatype, Op *op)
@@ -299,13 +325,16 @@ int mpi_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count, Datatyp
         return fail(MPI_ERR_BUFFER, "MPI_IN_PLACE has no meaning here");
     if (in.length && inbuf == inoutbuf)
         return fail(MPI_ERR_BUFFER, "the two buffers are the same, %p", inbuf);
-    if (is_users(op)) {
+    bool has_device = buffer_is_on_device(in) || buffer_is_on_device(inout);
+    if (is_users(op) && !has_device) {
         call_user(op, datatype, inbuf, inoutbuf, count);
         return MPI_SUCCESS;
     }
     Reducer reducer;
     TRY(op_reducer(op, datatype, &reducer));
-    if (in.layout)
+    if (has_device)
+        reduce_with_device(&reducer, in, inout);
+    else if (in.layout)
         reduce_in_chunks(&reducer, in, inout);
     else
         reducer.kernel(inout.base, in.base, inout.base, in.length);

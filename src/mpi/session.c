@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "job/job.h"
+#include "memory/cuda_driver.h"
 #include "mpi/bodies.h"
 #include "mpi/errhandler.h"
 #include "mpi/group.h"
@@ -13,9 +14,10 @@
 
 #define BASIC_MEMORY_KINDS "mpi,system"
 
-static const char *const memory_kinds[] = {"mpi", "system", "mpi:alloc_mem", "mpi:win_allocate",
-                                           "mpi:win_allocate_shared"};
-enum { BASIC_KINDS = 2 };
+static const char *const memory_kinds[] = {
+    "mpi",  "system",    "mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared",
+    "cuda", "cuda:host", "cuda:device",   "cuda:managed"};
+enum { BASIC_KINDS = 2, FIRST_CUDA_KIND = 5 };
 
 /* The last is the default. */
 static const char *const thread_levels[] = {"MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED",
@@ -33,6 +35,8 @@ static unsigned read_memory_kinds(const char *list)
         while (kind < COUNT_OF(memory_kinds) &&
                (strncmp(list, memory_kinds[kind], length) != 0 || memory_kinds[kind][length]))
             kind++;
+        if (kind >= FIRST_CUDA_KIND && kind < COUNT_OF(memory_kinds) && !cuda_is_available())
+            kind = COUNT_OF(memory_kinds);
         found |= 1U << kind;
         list += length + (list[length] == ',');
     }
@@ -46,8 +50,8 @@ bool memory_kinds_are_supported(const char *list)
 
 static char *grant_memory_kinds(const char *requested)
 {
-    char granted[128], *end = stpcpy(granted, BASIC_MEMORY_KINDS);
-    unsigned wanted = read_memory_kinds(requested);
+    char granted[160], *end = stpcpy(granted, BASIC_MEMORY_KINDS);
+    unsigned wanted = read_memory_kinds(requested) | cuda_seems_available() << FIRST_CUDA_KIND;
     for (size_t kind = BASIC_KINDS; kind < COUNT_OF(memory_kinds); kind++)
         if (wanted >> kind & 1)
             end = stpcpy(stpcpy(end, ","), memory_kinds[kind]);
@@ -56,7 +60,9 @@ static char *grant_memory_kinds(const char *requested)
 
 const char *session_memory_kinds(const Session *session)
 {
-    return session ? session->memory_kinds : BASIC_MEMORY_KINDS;
+    if (session)
+        return session->memory_kinds;
+    return cuda_seems_available() ? BASIC_MEMORY_KINDS ",cuda" : BASIC_MEMORY_KINDS;
 }
 
 static int read_thread_level(const Info *info, const char **level)

@@ -214,7 +214,8 @@ static bool is_level(dunlin_counter counter)
 static int class_of(dunlin_counter counter)
 {
     bool is_bytes = counter == DUNLIN_BYTES_SENT || counter == DUNLIN_BYTES_STREAMED ||
-                    counter == DUNLIN_BYTES_COPIED_DIRECTLY;
+                    counter == DUNLIN_BYTES_COPIED_DIRECTLY ||
+                    (counter >= DUNLIN_GPU_BYTES_BY_IPC && counter <= DUNLIN_GPU_BYTES_COPIED);
     if (is_level(counter))
         return MPI_T_PVAR_CLASS_LEVEL;
     return is_bytes ? MPI_T_PVAR_CLASS_AGGREGATE : MPI_T_PVAR_CLASS_COUNTER;

@@ -137,7 +137,7 @@ static inline bool is_simple(const void *address, MPI_Count count, const Datatyp
                              const Win *win, int64_t *length)
 {
     return LIKELY(type == aim.type && count == aim.count) && LIKELY(type->plain && address) &&
-           LIKELY((unsigned)aim.rank < (unsigned)win->size) &&
+           LIKELY((unsigned)aim.rank < (unsigned)win->size) && LIKELY(!cuda_may_be_loaded()) &&
            LIKELY(!__builtin_mul_overflow(count, type->size, length));
 }
 
@@ -239,16 +239,17 @@ int mpi_compare_and_swap(const void *origin_addr, const void *compare_addr, void
         return fail(MPI_ERR_BUFFER, "a buffer is NULL");
     uint64_t size = (uint64_t)datatype->size;
     char both[2 * WIDEST_INTEGER];
-    copy_bytes(both, origin_addr, size);
-    copy_bytes(both + size, compare_addr, size);
+    buffer_read(buffer_locate(buffer_of_bytes(origin_addr, size)), 0, both, size);
+    buffer_read(buffer_locate(buffer_of_bytes(compare_addr, size)), 0, both + size, size);
+    Buffer old = buffer_locate(buffer_of_bytes(result_addr, size));
     Update how = {UPDATE_COMPARE_AND_SWAP, (uint8_t)datatype->element};
-    if (LIKELY(
-            window_try_update(win->window, target_rank, target_disp, how, both, result_addr, size)))
+    if (LIKELY(!old.layout && window_try_update(win->window, target_rank, target_disp, how, both,
+                                                result_addr, size)))
         return MPI_SUCCESS;
     Site site = {target_rank, target_disp, {.length = size}};
-    return access_error(win, site,
-                        window_update(win->window, &site, how, buffer_of_bytes(both, 2 * size),
-                                      buffer_of_bytes(result_addr, size), NULL));
+    return access_error(
+        win, site,
+        window_update(win->window, &site, how, buffer_of_bytes(both, 2 * size), old, NULL));
 }
 
 static int check_request_epoch(const Win *win, int rank)

@@ -91,6 +91,8 @@ static RmaResult move_alone(Window *window, const Target *target, const Access *
                             uintptr_t distance)
 {
     Buffer place = buffer_moved(access->place, distance);
+    if (peer == IN_THIS_PROCESS)
+        place = target_locate(target, place);
     bool update = access->kind == ORDER_UPDATE;
     window->stored |= access->kind != ORDER_GET;
     if (peer == IN_THIS_PROCESS && !update) {

@@ -99,6 +99,7 @@ RmaResult window_attach(Window *window, void *base, uint64_t size)
     if ((before && region_has(next - 1, region.start)) ||
         (before < regions->count && region_has(&region, next->start)))
         return RMA_OVERLAP;
+    desk_note_memory(window->desk, base, size);
     begin_change(directory);
     memmove(next + 1, next, (regions->count++ - before) * sizeof *next);
     *next = region;

@@ -122,7 +122,8 @@ Route route_choose(Window *window, Target *target, const Access *access)
     static const Access empty = {.kind = ORDER_CONFIRM};
     if (!target->desk)
         return ROUTE_MESSAGES;
-    if (target->is_closed || !core_can_access(window->plan.endpoint, target->peer)) {
+    if (target->is_closed || desk_is_on_device(target->desk) ||
+        !core_can_access(window->plan.endpoint, target->peer)) {
         route_prepare_messages(window, target);
         return ROUTE_MESSAGES;
     }

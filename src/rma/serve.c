@@ -79,7 +79,7 @@ static Stretch locate(Window *window, int peer, uint64_t start, const Order *ord
         respond(window, peer, ORDER_REFUSAL, order->is_errand ? 0 : order->ticket);
         return (Stretch){0};
     }
-    stretch.place = buffer_moved(stretch.place, (uintptr_t)self->memory);
+    stretch.place = target_locate(self, buffer_moved(stretch.place, (uintptr_t)self->memory));
     return stretch;
 }
 

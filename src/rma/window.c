@@ -125,6 +125,7 @@ static RmaResult take_seat(Window *window, const Greeting *greetings, const Heap
     desk->segment = window->plan.segment;
     desk->address = desk;
     desk->name = *name;
+    desk_note_memory(desk, desk->segment.base, desk->segment.size);
     bool atomics = window->neighbour_count > 1 &&
                    (heap_name_is_set(name) || window->plan.flavour == WINDOW_DYNAMIC);
     for (int seat = 0; seat < window->neighbour_count; seat++)

@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+#include "layout/device.h"
 #include "memory/heap.h"
 #include "rma/lock.h"
 #include "rma/regions.h"
@@ -31,6 +32,9 @@ struct Desk {
     _Alignas(CACHE_PAIR) Segment segment;
     void *address; /* of this desk, in its owner */
     HeapName name; /* of the segment, if it is shareable */
+    /* Some of it is GPU memory, which only its owner touches. Relaxed: whoever is told of that
+     * memory has heard from the owner since. */
+    atomic_bool on_device;
     Directory directory;
 };
 
@@ -144,6 +148,23 @@ static inline bool window_is_passive(const Window *window)
 static inline void window_wake_self(const Window *window)
 {
     core_wake(window->plan.endpoint, window_peer(window, window->plan.rank));
+}
+
+static inline bool desk_is_on_device(const Desk *desk)
+{
+    return atomic_load_explicit(&desk->on_device, memory_order_relaxed);
+}
+
+static inline void desk_note_memory(Desk *desk, const void *base, uint64_t size)
+{
+    if (size && gpu_holds(base))
+        atomic_store_explicit(&desk->on_device, true, memory_order_relaxed);
+}
+
+/* For bytes of a target's that are mapped here. */
+static inline Buffer target_locate(const Target *target, Buffer place)
+{
+    return UNLIKELY(desk_is_on_device(target->desk)) ? buffer_locate(place) : place;
 }
 
 static inline bool segment_holds(const Segment *segment, uint64_t offset, uint64_t length)
