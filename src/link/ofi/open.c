@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/lock.h"
 #include "base/random.h"
 #include "link/ofi/parcel.h"
 
@@ -21,6 +22,18 @@ enum { RECEIVES = 64, COMPLETIONS = 4096, UNIVERSE_MIN = 64, TAG_BITS = LOAN_TAG
 enum { SLEEP_MAX = MILLISECOND };
 
 static const NetType ofi_type;
+static pid_t opener;
+bool ofi_is_unloaded;
+
+/* MPI leaves its endpoint open. At exit, libfabric takes itself apart right after this library
+ * does, and the helper thread must be out of it by then. */
+__attribute__((destructor)) static void stop_polling(void)
+{
+    if (opener != getpid())
+        return;
+    HOLD_LOCK();
+    ofi_is_unloaded = true;
+}
 
 /* Defaults for libfabric, which reads them once. Its cache of registrations would patch the C
  * library to learn of freed memory, and ofi_rxm would size a queue for more than adapters allow. */
@@ -227,6 +240,7 @@ NetLink *ofi_open(OfiWish wish, uint64_t id, NetName *own, Excuse *excuse)
     }
     /* Callers are answered, and their receipts completed, only while the provider is polled. */
     atomic_init(&link->net.wants_ticks, true);
+    opener = getpid();
     link->name.key = random_bits();
     link->name.family = hash_text(hash_combine(info->ep_attr->protocol, info->addr_format),
                                   info->fabric_attr->prov_name);

@@ -117,7 +117,7 @@ typedef struct {
     int parcels; /* being sent */
     uint32_t peer_count;
     int64_t last_tick;
-    bool has_doomed, has_left;
+    bool has_doomed;
     uint64_t id, last_region_key;
     OfiName name;
     Slab *slabs;
@@ -150,6 +150,7 @@ static inline void ofi_task_move(OfiTask *task, List *line)
 }
 
 /* open.c */
+extern bool ofi_is_unloaded;
 void ofi_learn_address(OfiPeer *peer, const OfiName *name);
 
 /* memory.c. Those that can fail return 0 or libfabric's error. */

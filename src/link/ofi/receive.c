@@ -81,6 +81,12 @@ static void take_long(OfiPeer *peer, const Frame *frame)
 
 static void take_frame(OfiPeer *peer, const Frame *frame)
 {
+    /* A session may be started after MPI_Finalize. */
+    if (UNLIKELY(peer->said_farewell) && frame_is_packet(frame)) {
+        peer->said_farewell = false;
+        if (peer->error == FI_ETIMEDOUT)
+            link_lost(&peer->net, "it fell silent after finalising, and was taken to have exited");
+    }
     if (LIKELY(frame_is_packet(frame) && !frame->flags)) {
         require(frame->length <= PACKET_PAYLOAD_MAX, peer);
         link_deliver_remote(&peer->net,
@@ -190,8 +196,7 @@ NOINLINE static void read_error(OfiLink *link, ssize_t result)
 bool ofi_poll(NetLink *net, bool thorough)
 {
     OfiLink *link = ofi_link(net);
-    /* The process may be exiting, and libfabric taking itself apart, while the helper looks in. */
-    if (UNLIKELY(link->has_left))
+    if (UNLIKELY(ofi_is_unloaded))
         return false;
     bool any = false;
     for (int reads = 0; reads < (thorough ? READS_FOR_EACH_POLL : 1); reads++) {

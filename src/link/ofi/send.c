@@ -42,6 +42,7 @@ static void add_frame(OfiPeer *peer, Frame frame)
     peer->unwritten += size;
     if (frame_is_packet(&frame)) {
         parcel->has_packets = true;
+        peer->told_farewell = false;
         peer->last_packets = peer->sent;
     }
 }
@@ -167,6 +168,8 @@ static ssize_t post(const OfiLink *link, const OfiPeer *peer, OfiTask *task)
 void ofi_write(NetPeer *net)
 {
     OfiPeer *peer = ofi_peer(net);
+    if (UNLIKELY(ofi_is_unloaded))
+        return;
     while (!list_is_empty(&peer->line) && (peer->has_address || net->is_gone)) {
         OfiTask *task = ofi_task_at(peer->line.next);
         int error = net->is_gone ? peer->error : (int)-post(link_of(peer), peer, task);
@@ -284,7 +287,6 @@ bool ofi_settle(NetLink *net, bool is_leaving)
     bool is_settled = true;
     LIST_FOR_EACH (node, &ofi_link(net)->everyone)
         is_settled &= settle_peer(CONTAINER_OF(node, OfiPeer, everyone), is_leaving);
-    ofi_link(net)->has_left = is_settled && is_leaving;
     return is_settled;
 }
 
