@@ -25,6 +25,9 @@ function(dunlin_add_glue target abi)
     COMMENT "Generating the glue of the ${abi} ABI")
   add_custom_target(glue_${abi} DEPENDS ${glue}/stamp)
 
+  # All of an entry stays under its name, by which mpi/caller.c finds it on the stack.
+  set_source_files_properties(${entries} PROPERTIES COMPILE_OPTIONS
+                              $<$<C_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)
   add_dependencies(${target} glue_${abi})
   target_sources(${target} PRIVATE ${entries} ${objects})
   target_include_directories(${target} BEFORE PRIVATE ${include} ${glue} ${mpi}/abi/${abi})

@@ -104,3 +104,8 @@ char *copy_text(const char *text)
 {
     return require(strdup(text), 1, strlen(text));
 }
+
+FILE *text_open(char **text, size_t *length)
+{
+    return require(open_memstream(text, length), 1, BUFSIZ);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdio.h>
 
 #include "base/compiler.h"
 
@@ -22,3 +23,4 @@ __attribute__((returns_nonnull, malloc)) void *allocate(size_t bytes);
 __attribute__((returns_nonnull, malloc)) void *allocate_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, size_t size);
 __attribute__((returns_nonnull, malloc)) char *copy_text(const char *text);
+__attribute__((returns_nonnull)) FILE *text_open(char **text, size_t *length); /* open_memstream */

@@ -22,6 +22,8 @@ const Setting settings[SETTING_COUNT] = {
                             "The links that may be used, of shm, tcp, verbs and ofi"},
     [SETTING_RAILS] = {"DUNLIN_RAILS", SETTING_NAMES, "", "The network interfaces to use"},
     [SETTING_PORTS] = {"DUNLIN_PORTS", SETTING_RANGE, "", "The range of TCP ports to listen on"},
+    [SETTING_REPORT] = {"DUNLIN_REPORT", SETTING_SWITCH, "off",
+                        "End the job with a summary of its messages and its waiting"},
 };
 
 static int find_word(const char *text, const char *const *words, int count)

@@ -11,6 +11,7 @@ typedef enum {
     SETTING_TRANSPORTS,
     SETTING_RAILS,
     SETTING_PORTS,
+    SETTING_REPORT,
     SETTING_COUNT
 } SettingId;
 

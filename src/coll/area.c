@@ -123,10 +123,17 @@ NOINLINE bool area_has_room(Area *area, uint64_t round)
     return !stalled;
 }
 
+void area_tell_awaited(const Area *area, int rank)
+{
+    core_awaits_thing(area->endpoint, NULL, area->context);
+    core_awaits_peer(area->endpoint, peer_map_at(&area->members, rank));
+}
+
 NOINLINE void area_await_post(const Area *area, uint64_t round, int rank)
 {
     Post post;
-    CORE_WAIT_UNTIL(area->endpoint, area_peek(area, round, 0, rank, &post));
+    CORE_WAIT_FOR(area->endpoint, area_peek(area, round, 0, rank, &post),
+                  area_tell_awaited(area, rank));
 }
 
 bool area_is_last_on_core(Area *area, uint64_t steps)

@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 
 #include "coll/schedule.h"
+#include "core/account.h"
 #include "memory/shared.h"
 
 enum {
@@ -72,6 +73,7 @@ typedef struct {
 typedef struct {
     Endpoint *endpoint;
     PeerMap members;
+    uint64_t context; /* of its team's collectives */
     int rank, size;
     bool crowded, stalled;
     AreaBoard *board;
@@ -108,6 +110,7 @@ typedef struct {
 
 bool area_has_room(Area *area, uint64_t round);
 void area_await_post(const Area *area, uint64_t round, int rank);
+COLD void area_tell_awaited(const Area *area, int rank);
 
 /* Notes that this member is stuck after so many `steps`, and tells whether the others on its core
  * have come as far. */

@@ -124,5 +124,6 @@ Plan *plan_create(Team *team, const Collective *collective, bool persistent);
  * callback of the core, and may free the plan. */
 bool plan_start(Plan *plan, void (*on_end)(void *context), void *context);
 CollResult plan_result(const Plan *plan);
+void plan_tell_awaited(const Plan *plan);      /* of one that has not ended; see core/account.h */
 const Reducer *plan_reducer(const Plan *plan); /* its copy, or NULL */
 void plan_free(Plan *plan);

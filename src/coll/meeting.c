@@ -130,13 +130,35 @@ static Advance look_instead_of_yielding(Meeting *meeting)
     return advance;
 }
 
+void meeting_tell_awaited(const Meeting *meeting)
+{
+    const Area *area = meeting->area;
+    const Collective *collective = meeting->collective;
+    uint64_t round = meeting->first + meeting->finished;
+    bool needs_root = has_one_source(collective) && area->rank != collective->root;
+    Post post;
+    for (int rank = 0; rank < area->size; rank++) {
+        /* Relaxed: nothing of the member's is read on the strength of it. */
+        uint64_t finished =
+            atomic_load_explicit(&area->board->seats[rank].finished, memory_order_relaxed);
+        bool lags =
+            finished < round || (finished == round && !area_peek(area, round, 0, rank, &post));
+        if (needs_root ? rank == collective->root : rank != area->rank && lags)
+            area_tell_awaited(area, rank);
+    }
+}
+
 static Advance wait_to_advance(Meeting *meeting)
 {
     Advance advance = ADVANCE_STUCK;
     bool drowsy = false;
     for (Waiter waiter = {0}; advance == ADVANCE_STUCK; advance = meeting_advance(meeting)) {
+        if (UNLIKELY(waiter.is_asked)) {
+            meeting_tell_awaited(meeting);
+            core_give_account(meeting->area->endpoint, &waiter);
+        }
         core_wait_step(meeting->area->endpoint, &waiter);
-        if (UNLIKELY(waiter.armed) && !drowsy) {
+        if (UNLIKELY(waiter.bell) && !drowsy) {
             area_change_drowsy(meeting->area, 1);
             drowsy = true;
         }

@@ -41,6 +41,9 @@ MeetingStyle meeting_style(const Area *area, const Collective *collective);
 void meeting_begin(Meeting *meeting, Area *area, const Collective *collective, MeetingStyle style);
 Advance meeting_advance(Meeting *meeting);
 
+/* Names the members that a stuck meeting may be waiting for; see core/account.h. */
+COLD void meeting_tell_awaited(const Meeting *meeting);
+
 /* Begins a meeting and waits for its end. */
 CollResult meeting_run(Area *area, const Collective *collective, MeetingStyle style);
 

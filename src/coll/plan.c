@@ -206,13 +206,27 @@ static Advance advance_schedule(Plan *plan)
     return ADVANCE_ENDED;
 }
 
+COLD void plan_tell_awaited(const Plan *plan)
+{
+    const Team *team = plan->team;
+    if (plan->stage == STAGE_QUEUED)
+        plan = CONTAINER_OF(team->queue.next, Plan, queue);
+    core_awaits_thing(team->endpoint, NULL, plan->tag.high);
+    if (plan->stage == STAGE_MEETING)
+        meeting_tell_awaited(&plan->meeting);
+    for (size_t index = plan->ended; index < plan->started; index++)
+        core_awaits_operation(team->endpoint, &plan->flights[index].operation);
+}
+
 CollResult plan_run(Team *team, const Collective *collective)
 {
     Plan *plan = plan_take(team, (Tag){team->context + 1, team->blocking.tags++}, 0);
+    plan->stage = STAGE_MESSAGES;
     build_schedule(plan, collective, &team->blocking);
     /* Each step waits afresh, so that a long collective is not taken for an idle one. */
     for (Advance advance = ADVANCE_MOVED; advance != ADVANCE_ENDED;)
-        CORE_WAIT_UNTIL(team->endpoint, (advance = advance_schedule(plan)) != ADVANCE_STUCK);
+        CORE_WAIT_FOR(team->endpoint, (advance = advance_schedule(plan)) != ADVANCE_STUCK,
+                      plan_tell_awaited(plan));
     core_push(team->endpoint); /* others wait for its last sends, and the caller may compute now */
     CollResult result = plan->result;
     plan_give_back(plan);
@@ -339,6 +353,7 @@ bool plan_start(Plan *plan, void (*on_end)(void *context), void *context)
     plan->on_end = on_end;
     plan->context = context;
     plan->task.advance = advance_task;
+    plan->task.needs_only_peers = true;
     core_serve(team->endpoint, 1);
     if (!waits_for_turn && !rest_until_landing(plan))
         core_start_task(team->endpoint, &plan->task);

@@ -37,6 +37,8 @@ static const Collective *vote(const Team *team, Search *search)
 {
     if (team->shape.rank && search->name.length)
         search->area = area_open(team->endpoint, team->members, team->shape.rank, &search->name);
+    if (search->area)
+        search->area->context = team->context + 1;
     search->vote.lacking = !search->area;
     search->vote.crowded = job_join()->crowded;
     Buffer votes = buffer_of_bytes(&search->vote, sizeof search->vote);

@@ -195,10 +195,11 @@ void core_push(Endpoint *endpoint);
 void core_defer(Endpoint *endpoint, int peer);
 
 typedef struct {
-    unsigned spins;
-    uint32_t bell;
-    bool armed;
     int64_t since;
+    uint32_t bell; /* not 0 if the next step sleeps */
+    uint16_t spins;
+    uint8_t accounts; /* that have been due; see account.h */
+    bool is_asked;    /* for one */
 } Waiter;
 
 /* Makes progress; where there is none it spins, yields or sleeps, by how long that has lasted. */
@@ -220,6 +221,7 @@ void core_nudge(Endpoint *endpoint, int peer);
 typedef struct Task {
     List link;
     bool (*advance)(struct Task *task); /* returns whether anything happened; may stop itself */
+    bool needs_only_peers;              /* no device and no clock can get it any further */
 } Task;
 
 void core_start_task(Endpoint *endpoint, Task *task);

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 #include "base/fatal.h"
-#include "base/hash.h"
 #include "base/settings.h"
 #include "core/mapping.h"
 #include "core/network.h"
 #include "core/transfer.h"
+#include "job/identity.h"
 #include "job/job.h"
 
 static unsigned allowed_links(void)
@@ -25,9 +25,10 @@ static Endpoint *open_endpoint(unsigned links)
     Endpoint *endpoint = allocate_zeroed(1, sizeof *endpoint);
     endpoint->self = job->rank;
     endpoint->job_size = endpoint->peer_count = job->size;
-    endpoint->crowded = job->crowded;
+    endpoint->crowded = endpoint->steps_slowly = job->crowded;
+    endpoint->uncounted_max = EAGER_MAX;
     endpoint->generation = opened++;
-    endpoint->first_id = hash_combine(job->id, endpoint->generation);
+    endpoint->first_id = identity_of_first(job->id, endpoint->generation);
     endpoint->links = links;
     if (job->hosts > 1)
         endpoint->job_reach = REACH_NETWORK;
@@ -141,9 +142,12 @@ uint64_t core_counter(const Endpoint *endpoint, dunlin_counter counter)
                             gpu_counts.copied,
                             gpu_counts.kernels}[counter - DUNLIN_GPU_BYTES_BY_IPC];
     uint64_t value = endpoint->counters[counter];
-    for (int index = 0; counter == DUNLIN_MESSAGES_SENT && index < endpoint->peer_count; index++)
-        if (endpoint->peers[index])
-            value += endpoint->peers[index]->envelopes_sent;
+    bool is_by_peer = counter == DUNLIN_MESSAGES_SENT || counter == DUNLIN_BYTES_SENT;
+    for (int index = 0; is_by_peer && index < endpoint->peer_count; index++) {
+        const Peer *peer = endpoint->peers[index];
+        if (peer)
+            value += counter == DUNLIN_BYTES_SENT ? peer->bytes_sent : peer->envelopes_sent;
+    }
     return value;
 }
 

@@ -4,10 +4,12 @@
 #include <pthread.h>
 
 #include "base/settings.h"
+#include "core/account.h"
 #include "core/address.h"
 #include "core/board.h"
 #include "core/match.h"
 #include "core/method.h"
+#include "core/usage.h"
 #include "link/shm/shm.h"
 
 /* A message that outgrows a packet still needs no handshake if the link has room for all of it: it
@@ -55,7 +57,7 @@ typedef struct {
     atomic_bool *throttling; /* NULL until connected */
     Remote *remote;          /* if it is reached by network, and not by `link` */
     int index;
-    uint64_t envelopes_sent, envelopes_seen;
+    uint64_t envelopes_sent, envelopes_seen, bytes_sent;
     List backlog; /* Operations that wait for room in the link, in order */
     List offered; /* Transfers: sends that wait for a receive, */
     List sending; /* sends that have one, */
@@ -87,6 +89,13 @@ typedef struct {
     atomic_int duties; /* pieces of work that no peer would nudge it for */
 } Helper;
 
+typedef struct {
+    Witness *witness;
+    Account *draft;
+    int64_t last_look, next_for_looks; /* see core_note_vain_look */
+    uint64_t helpings;                 /* how often the helper has found work */
+} Accounts;
+
 struct dunlin_endpoint {
     Peer **peers; /* NULL where never spoken to */
     Network *network;
@@ -97,7 +106,9 @@ struct dunlin_endpoint {
     atomic_bool attended; /* set when the program polls, and cleared by the helper */
     int sleepers;
     int advert_count;
-    bool crowded;
+    bool crowded, is_measuring;
+    bool steps_slowly;      /* either of those */
+    uint64_t uncounted_max; /* the longest message that may be sent with no note of its size */
     uint64_t counters[DUNLIN_COUNTERS];
     UnexpectedQueue unexpected;
     Message *spare_messages;
@@ -120,6 +131,9 @@ struct dunlin_endpoint {
     unsigned idle_polls, busy_polls;
     int64_t avoid_yield_until;
     uint64_t closing_rounds;
+    Accounts accounts;
+    Usage usage;
+    int64_t last_step; /* of any wait, while measuring */
     struct {
         ActiveHandler *function;
         void *context;
@@ -129,6 +143,11 @@ struct dunlin_endpoint {
 static inline Board *peer_board(const Peer *peer)
 {
     return (Board *)peer->link.segment->board;
+}
+
+static inline bool peer_is_throttling(const Peer *peer)
+{
+    return atomic_load_explicit(peer->throttling, memory_order_relaxed);
 }
 
 static inline PacketHeader header_of(Tag tag)
@@ -203,6 +222,9 @@ bool helper_nudge(Board *board);
 
 /* progress.c */
 bool progress_make(Endpoint *endpoint, bool thorough); /* see NetType's `poll` */
+
+/* usage.c */
+void usage_note_size(Endpoint *endpoint, uint64_t length);
 
 /* wait.c */
 void wait_asleep(Endpoint *endpoint, uint32_t bell, int64_t waited);

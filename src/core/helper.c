@@ -75,13 +75,20 @@ static bool program_is_absent(Endpoint *endpoint)
     return false;
 }
 
+static bool help(Endpoint *endpoint)
+{
+    bool worked = core_progress(endpoint);
+    endpoint->accounts.helpings += worked;
+    return worked;
+}
+
 static void stand_in(Endpoint *endpoint)
 {
     Helper *helper = &endpoint->helper;
     lock_enter();
     int64_t last_work = clock_now();
     while (!is_attended(endpoint) && !is_stopping(helper) && !lock_is_wanted()) {
-        bool worked = core_progress(endpoint);
+        bool worked = help(endpoint);
         int64_t now = clock_now();
         bool in_transfer = !list_is_empty(&endpoint->busy_peers);
         if (worked)
@@ -90,10 +97,10 @@ static void stand_in(Endpoint *endpoint)
             break;
         else if (now - last_work > SPIN_FOR) {
             uint32_t bell = shm_arm(&endpoint->link);
-            if (!core_progress(endpoint))
-                wait_asleep(endpoint, bell, now - last_work + LOOK_MAX);
-            else
+            if (help(endpoint))
                 last_work = now;
+            else
+                wait_asleep(endpoint, bell, now - last_work + LOOK_MAX);
         }
     }
     lock_leave();

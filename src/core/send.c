@@ -13,44 +13,53 @@ typedef struct {
     unsigned char payload[];
 } CopiedPacket;
 
-static bool is_throttled(const Peer *peer)
-{
-    return atomic_load_explicit(peer->throttling, memory_order_relaxed);
-}
-
-static void count_envelope(Endpoint *endpoint, Peer *peer, uint64_t length)
+static void count_envelope(Peer *peer, uint64_t length)
 {
     peer->envelopes_sent++;
-    endpoint->counters[DUNLIN_BYTES_SENT] += length;
+    peer->bytes_sent += length;
 }
 
-static void commit_eager(Endpoint *endpoint, Peer *peer, Reservation room, Tag tag, Buffer buffer)
+static void commit_eager(Peer *peer, Reservation room, Tag tag, Buffer buffer)
 {
+    count_envelope(peer, buffer.length);
     buffer_read(buffer, 0, room.payload, buffer.length);
     peer_commit(peer, room, PACKET_EAGER, header_of(tag), (uint32_t)buffer.length);
-    count_envelope(endpoint, peer, buffer.length);
 }
 
 static bool may_be_eager(const Peer *peer, Buffer buffer)
 {
-    return buffer.length <= EAGER_MAX && (LIKELY(!is_throttled(peer)) || !buffer.length);
+    return buffer.length <= EAGER_MAX && (LIKELY(!peer_is_throttling(peer)) || !buffer.length);
 }
 
-static bool send_eager(Endpoint *endpoint, Peer *peer, Tag tag, Buffer buffer)
+static bool send_eager(Peer *peer, Tag tag, Buffer buffer)
 {
     Reservation room;
     if (!peer_reserve(peer, (uint32_t)buffer.length, &room))
         return false;
-    commit_eager(endpoint, peer, room, tag, buffer);
+    commit_eager(peer, room, tag, buffer);
     return true;
+}
+
+NOINLINE static bool try_counted(Peer *peer, Tag tag, void *base, Layout *layout, uint64_t length,
+                                 Endpoint *endpoint)
+{
+    Buffer buffer = {base, layout, length};
+    bool is_sent = may_be_eager(peer, buffer) && list_is_empty(&peer->backlog) &&
+                   send_eager(peer, tag, buffer);
+    if (is_sent)
+        usage_note_size(endpoint, length);
+    return is_sent;
 }
 
 NOINLINE FLATTEN static bool try_eager(Peer *peer, Tag tag, void *base, Layout *layout,
                                        uint64_t length, Endpoint *endpoint)
 {
+    if (UNLIKELY(length > endpoint->uncounted_max))
+        return try_counted(peer, tag, base, layout, length, endpoint);
+    ASSUME(length <= EAGER_MAX);
     Buffer buffer = {base, layout, length};
     return list_is_empty(&peer->backlog) && may_be_eager(peer, buffer) &&
-           send_eager(endpoint, peer, tag, buffer);
+           send_eager(peer, tag, buffer);
 }
 
 bool core_try_send(Endpoint *endpoint, int index, Tag tag, Buffer buffer)
@@ -61,14 +70,15 @@ bool core_try_send(Endpoint *endpoint, int index, Tag tag, Buffer buffer)
     Reservation room;
     if (LIKELY(peer) && LIKELY(peer->link.out.memory) && LIKELY(!buffer.layout) &&
         LIKELY(buffer.length <= HALF_SLOT_PAYLOAD) && LIKELY(list_is_empty(&peer->backlog)) &&
-        LIKELY(!is_throttled(peer)) &&
+        LIKELY(!peer_is_throttling(peer)) &&
         LIKELY(shm_reserve_in_ring(&peer->link, (uint32_t)buffer.length, &room))) {
         ASSUME(room.slot);
-        commit_eager(endpoint, peer, room, tag, buffer);
+        commit_eager(peer, room, tag, buffer);
         return true;
     }
-    return try_eager(peer_connect(endpoint, index), tag, buffer.base, buffer.layout, buffer.length,
-                     endpoint);
+    if (UNLIKELY(!peer || !peer->throttling))
+        peer = peer_connect_slowly(endpoint, index);
+    return try_eager(peer, tag, buffer.base, buffer.layout, buffer.length, endpoint);
 }
 
 static bool send_train_in_ring(Peer *peer, Tag tag, Buffer buffer)
@@ -91,12 +101,12 @@ static bool send_train_in_ring(Peer *peer, Tag tag, Buffer buffer)
     return true;
 }
 
-static bool send_train(Endpoint *endpoint, Peer *peer, Tag tag, Buffer buffer)
+static bool send_train(Peer *peer, Tag tag, Buffer buffer)
 {
     if (!(peer->remote ? remote_send_train(peer->remote, tag, buffer)
                        : send_train_in_ring(peer, tag, buffer)))
         return false;
-    count_envelope(endpoint, peer, buffer.length);
+    count_envelope(peer, buffer.length);
     return true;
 }
 
@@ -117,15 +127,14 @@ static bool emit(Endpoint *endpoint, Peer *peer, Operation *send)
     if (send->packet_kind != PACKET_EAGER && send->packet_kind != PACKET_OFFER)
         return emit_copy(peer, send);
     if (send->packet_kind == PACKET_EAGER && may_be_eager(peer, send->buffer))
-        return send_eager(endpoint, peer, send->envelope.tag, send->buffer);
-    bool throttled = is_throttled(peer);
+        return send_eager(peer, send->envelope.tag, send->buffer);
+    bool throttled = peer_is_throttling(peer);
     if (send->packet_kind == PACKET_EAGER && !throttled && send->buffer.length <= TRAIN_MAX &&
-        !buffer_is_on_device(send->buffer) &&
-        send_train(endpoint, peer, send->envelope.tag, send->buffer))
+        !buffer_is_on_device(send->buffer) && send_train(peer, send->envelope.tag, send->buffer))
         return true;
     if (!transfer_offer(endpoint, peer, send, !throttled))
         return false;
-    count_envelope(endpoint, peer, send->buffer.length);
+    count_envelope(peer, send->buffer.length);
     endpoint->counters[DUNLIN_SENDS_THROTTLED] += throttled;
     return true;
 }
@@ -183,6 +192,8 @@ NOINLINE void core_send(Endpoint *endpoint, Operation *send, int index, Tag tag,
                         int flags)
 {
     Peer *peer = peer_connect(endpoint, index);
+    if (UNLIKELY(endpoint->is_measuring))
+        usage_note_size(endpoint, buffer.length);
     prepare(send, peer, flags & CORE_SYNCHRONOUS ? PACKET_OFFER : PACKET_EAGER, tag, buffer);
     if (!list_is_empty(&peer->backlog) || !emit(endpoint, peer, send))
         backlog_append(endpoint, peer, send);

@@ -55,28 +55,59 @@ void wait_asleep(Endpoint *endpoint, uint32_t bell, int64_t waited)
     endpoint->sleepers--;
 }
 
-NOINLINE static void idle(Endpoint *endpoint, Waiter *waiter)
+static void rest(Endpoint *endpoint, Waiter *waiter)
 {
     int64_t now = clock_now();
     if (!waiter->since)
         waiter->since = now;
     int64_t waited = now - waiter->since;
-    if (waiter->armed) {
-        waiter->armed = false;
+    if (UNLIKELY(waiter->is_asked)) {
+        core_give_account(endpoint, waiter);
+    } else if (waiter->bell) {
         endpoint->counters[DUNLIN_SLEEPS]++;
         add_relaxed(&endpoint->board->waiters, 1);
         wait_asleep(endpoint, waiter->bell, waited);
         add_relaxed(&endpoint->board->waiters, -1);
+        waiter->bell = 0;
+        uint8_t accounts = (uint8_t)((waited + ACCOUNT_EVERY / 2) / ACCOUNT_EVERY);
+        waiter->is_asked = accounts != waiter->accounts;
+        waiter->accounts = accounts;
     } else if (now < endpoint->avoid_yield_until ||
                waited > (endpoint->crowded ? CROWDED_YIELD_FOR : YIELD_FOR)) {
         waiter->bell = shm_arm(&endpoint->link);
-        waiter->armed = true;
     } else {
         yield(endpoint);
         int64_t after = clock_now();
         if (after - now > LONG_YIELD)
             endpoint->avoid_yield_until = after + AVOID_YIELD_FOR;
     }
+}
+
+static void spin(Waiter *waiter)
+{
+    waiter->spins++;
+    cpu_relax();
+}
+
+static void note_step(Endpoint *endpoint, bool was_waiting)
+{
+    int64_t now = clock_now();
+    endpoint->usage.waited += was_waiting ? now - endpoint->last_step : 0;
+    endpoint->last_step = now;
+}
+
+NOINLINE static void idle(Endpoint *endpoint, Waiter *waiter)
+{
+    if (UNLIKELY(endpoint->is_measuring)) {
+        note_step(endpoint, waiter->spins || waiter->since);
+        if (!endpoint->crowded && waiter->spins < SPINS) {
+            spin(waiter);
+            return;
+        }
+    }
+    rest(endpoint, waiter);
+    if (UNLIKELY(endpoint->is_measuring))
+        note_step(endpoint, true);
 }
 
 /* Whether the next receives are all for messages of a few lines from one peer. A reader that polls
@@ -96,7 +127,7 @@ static bool expects_burst(const Endpoint *endpoint)
 
 static void linger(void)
 {
-    for (int spin = 0; spin < LINGER_SPINS; spin++)
+    for (int spins = 0; spins < LINGER_SPINS; spins++)
         cpu_relax();
 }
 
@@ -106,14 +137,21 @@ NOINLINE FLATTEN void core_wait_step(Endpoint *endpoint, Waiter *waiter)
         *waiter = (Waiter){0};
         if (UNLIKELY(expects_burst(endpoint)))
             linger();
-    } else if (UNLIKELY(endpoint->crowded || waiter->spins == SPINS)) {
+    } else if (UNLIKELY(endpoint->steps_slowly || waiter->spins == SPINS)) {
         idle(endpoint, waiter);
     } else {
-        waiter->spins++;
-        cpu_relax();
+        spin(waiter);
     }
     if (UNLIKELY(lock_is_wanted()))
         yield(endpoint);
+}
+
+NOINLINE static void yield_to_poll(Endpoint *endpoint)
+{
+    yield(endpoint);
+    endpoint->idle_polls += endpoint->crowded;
+    if (!(endpoint->idle_polls % IDLE_POLLS_FOR_YIELD))
+        core_note_vain_look(endpoint, NULL);
 }
 
 static void poll_once(Endpoint *endpoint, bool thorough)
@@ -121,7 +159,7 @@ static void poll_once(Endpoint *endpoint, bool thorough)
     if (attend(endpoint, thorough))
         endpoint->idle_polls = 0;
     else if (endpoint->crowded || !(++endpoint->idle_polls % IDLE_POLLS_FOR_YIELD))
-        yield(endpoint);
+        yield_to_poll(endpoint);
 }
 
 NOINLINE FLATTEN void core_poll(Endpoint *endpoint)

@@ -33,7 +33,9 @@ void lane_add(Lane *lane, Chore *chore)
     if (lane->busy)
         return;
     lane->busy = true;
-    pthread_detach(thread_start(work, lane));
+    pthread_t thread = thread_start(work, lane);
+    pthread_setname_np(thread, "dunlin-file"); /* see base/bystanders.c */
+    pthread_detach(thread);
 }
 
 void lane_drain(Lane *lane)

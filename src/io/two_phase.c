@@ -16,6 +16,7 @@
 #include <stdlib.h>
 
 #include "base/fatal.h"
+#include "core/account.h"
 #include "io/runs.h"
 
 enum { SLOTS = 8, ROUND_BYTES = 16 << 20 };
@@ -78,7 +79,7 @@ static void start_message(Exchange *exchange, Operation *operation, bool send, i
 
 static void await(Exchange *exchange, const Operation *operation)
 {
-    CORE_WAIT_UNTIL(exchange->file->group.endpoint, operation_has_ended(operation));
+    CORE_WAIT_FOR_OPERATION(exchange->file->group.endpoint, operation);
 }
 
 static void pass_message(Exchange *exchange, bool send, int rank, int slot, MessageKind kind,

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,10 +17,10 @@
 #include <unistd.h>
 
 #include "base/fatal.h"
-#include "base/hash.h"
 #include "base/random.h"
 #include "base/settings.h"
 #include "job/cores.h"
+#include "job/identity.h"
 #include "job/launcher.h"
 #include "job/lifeline.h"
 #include "job/local_socket.h"
@@ -80,7 +81,7 @@ static void read_table_name(const char *answer)
 {
     if (!wire_text(answer, "kvsname", table_name, sizeof table_name))
         fatal("the launcher's answer \"%.200s\" does not name the job", answer);
-    job.id = hash_text(0, table_name);
+    job.id = identity_of_job(table_name);
 }
 
 static void read_mapping(const char *value)
@@ -320,6 +321,17 @@ void job_lookup(int rank, const char *key, void *value, size_t length)
         fatal("rank %d has not published %zu bytes as %s; do all ranks use the same Dunlin?", rank,
               length, key);
     free(fetched);
+}
+
+bool job_takes_accounts(void)
+{
+    return launcher_kind == LAUNCHER_MPIEXEC;
+}
+
+void job_give_account(const char *fields)
+{
+    if (poll(&(struct pollfd){launcher_wire.socket, POLLOUT, 0}, 1, 0) == 1)
+        wire_send(&launcher_wire, "cmd=account %s", fields);
 }
 
 void job_leave(void)

@@ -33,6 +33,11 @@ void job_publish(const char *key, const void *value, size_t length);
 void job_fence(void);
 void job_lookup(int rank, const char *key, void *value, size_t length);
 
+/* What this rank waits for, as tools/mpiexec/accounts.h has it. A launcher that has fallen behind
+ * does not get it, and holds nobody up. */
+bool job_takes_accounts(void);
+void job_give_account(const char *fields);
+
 /* Tells the launcher that this rank may now exit without harm to the others. To end the whole job
  * instead, see base/fatal.h. */
 void job_leave(void);

@@ -94,6 +94,7 @@ bool names_publish(const char *name, const char *text)
                      .listeners = {listener, open_socket(local_socket_listen, SCOPE_HOST, name)}};
     list_append(&offers, &offer->link);
     offer->thread = thread_start(hand_out, offer);
+    pthread_setname_np(offer->thread, "dunlin-names");
     return true;
 }
 

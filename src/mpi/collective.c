@@ -89,8 +89,13 @@ static int destroy(Request *request)
     return MPI_SUCCESS;
 }
 
-static const RequestClass started_class = {NULL, report, cancel, destroy};
-static const RequestClass persistent_class = {start, report, cancel, destroy};
+static void tell_awaited(const Request *request)
+{
+    plan_tell_awaited(request->state);
+}
+
+static const RequestClass started_class = {NULL, report, cancel, destroy, tell_awaited};
+static const RequestClass persistent_class = {start, report, cancel, destroy, tell_awaited};
 
 static int make_request(Comm *comm, const Collective *collective, bool persistent,
                         Request **request)

@@ -34,6 +34,11 @@ static Comm **find_live(uint64_t context)
     return link;
 }
 
+Comm *comm_of_context(uint64_t context)
+{
+    return live.capacity ? *find_live(context & -(uint64_t)CHANNELS) : NULL;
+}
+
 static void link_live(Comm *comm)
 {
     Comm **link = find_live(comm->context);

@@ -51,6 +51,9 @@ static inline bool comm_is_inter(const Comm *comm)
     return comm->remote;
 }
 
+/* NULL if no live communicator has this context, on any channel. */
+Comm *comm_of_context(uint64_t context);
+
 void comm_open_predefined(void);
 void comm_close_predefined(void);
 

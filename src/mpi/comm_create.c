@@ -21,7 +21,7 @@ void comm_receive_bytes(int peer, Tag tag, void *bytes, uint64_t length)
     Operation receive;
     core_receive(endpoint, &receive, (Pattern){tag, EXACT_MASK, peer},
                  buffer_of_bytes(bytes, length), 0);
-    CORE_WAIT_UNTIL(endpoint, operation_has_ended(&receive));
+    CORE_WAIT_FOR_OPERATION(endpoint, &receive);
 }
 
 uint64_t group_share_context(const Group *group, int leader, Tag tag, uint64_t context)

@@ -114,6 +114,15 @@ COLD static int note_error(MPI_Status *statuses, int index, int error, int so_fa
     return fail(MPI_ERR_IN_STATUS, "%s", text);
 }
 
+COLD static void tell_awaited(int count, const MPI_Request *handles)
+{
+    for (int i = 0; i < count; i++) {
+        const Request *request = handle_find_added(KIND_REQUEST, HANDLE_VALUE(handles[i]));
+        if (request && !has_ended(request))
+            request_tell_awaited(request);
+    }
+}
+
 static int complete_all(Completion how, MPI_Status *statuses)
 {
     int result = MPI_SUCCESS;
@@ -129,7 +138,7 @@ static int complete_all(Completion how, MPI_Status *statuses)
         TRY(resolve(how.handles[i], &request));
         int error = MPI_SUCCESS;
         if (request) {
-            CORE_WAIT_UNTIL(endpoint, has_ended(request));
+            CORE_WAIT_FOR(endpoint, has_ended(request), tell_awaited(how.count, how.handles));
             error = complete(how, i, request, status_at(statuses, i));
             /* The standard does not ask for this, but programs written for MPICH read it. */
             if (statuses != MPI_STATUSES_IGNORE)
@@ -199,10 +208,14 @@ static int find_ended(Completion how, int *index, Request **request)
     core_push(endpoint);
     TRY(scan(how, index, request));
     for (Waiter waiter = {0}; *index == how.count;) {
-        if (how.wait)
-            core_wait_step(endpoint, &waiter);
-        else
+        if (!how.wait) {
             core_poll(endpoint);
+        } else if (UNLIKELY(waiter.is_asked)) {
+            tell_awaited(how.count, how.handles);
+            core_give_account(endpoint, &waiter);
+        } else {
+            core_wait_step(endpoint, &waiter);
+        }
         TRY(scan(how, index, request));
         if (!how.wait)
             break;

@@ -35,6 +35,7 @@ bool dynamic_await(struct pollfd *sockets, int count, int64_t deadline)
         lock_resume(holds);
         if (ready > 0)
             return true;
+        core_note_vain_look(endpoint, "a connection");
         if (deadline && clock_now() > deadline) {
             errno = ETIMEDOUT;
             return false;

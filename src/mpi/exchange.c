@@ -51,7 +51,14 @@ static int destroy(Request *request)
     return MPI_SUCCESS;
 }
 
-static const RequestClass exchange_class = {.report = report, .cancel = cancel, .destroy = destroy};
+static void tell_awaited(const Request *request)
+{
+    const Exchange *exchange = request->state;
+    core_awaits_operation(endpoint, &exchange->receive);
+    core_awaits_operation(endpoint, &exchange->send);
+}
+
+static const RequestClass exchange_class = {NULL, report, cancel, destroy, tell_awaited};
 
 static Request *start_exchange(Route out, Route in, void *copy)
 {

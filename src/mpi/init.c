@@ -10,6 +10,7 @@
 #include "mpi/comm.h"
 #include "mpi/dynamic.h"
 #include "mpi/runtime.h"
+#include "mpi/witness.h"
 
 static struct {
     bool initialized, finalizing, finalized;
@@ -82,6 +83,12 @@ int mpi_finalized(int *flag)
 {
     *flag = world.finalized;
     return MPI_SUCCESS;
+}
+
+/* A session beside the world may be used by any thread. */
+bool threads_take_turns(void)
+{
+    return world.thread_level != MPI_THREAD_MULTIPLE && !world.finalized && runtime_users <= 1;
 }
 
 int mpi_query_thread(int *provided)

@@ -176,7 +176,14 @@ static int start_sending(Request *request)
     return MPI_SUCCESS;
 }
 
-static const RequestClass send_class = {.start = start_sending, .destroy = destroy_request};
+static void tell_awaited(const Request *request)
+{
+    const Transfer *transfer = request->state;
+    core_awaits_thing(endpoint, "a partitioned transfer", transfer->context);
+    core_awaits_peer(endpoint, transfer->peer);
+}
+
+static const RequestClass send_class = {start_sending, NULL, NULL, destroy_request, tell_awaited};
 
 static void on_offer_sent(Operation *offering)
 {
@@ -314,8 +321,8 @@ static int report_receive(Request *request, MPI_Status *status)
                 sent, transfer->rank, transfer->tag, room);
 }
 
-static const RequestClass receive_class = {
-    .start = start_receiving, .report = report_receive, .destroy = destroy_request};
+static const RequestClass receive_class = {start_receiving, report_receive, NULL, destroy_request,
+                                           tell_awaited};
 
 int mpi_precv_init(void *buf, int partitions, MPI_Count count, Datatype *datatype, int source,
                    int tag, Comm *comm, Info *info, Request **request)

@@ -62,9 +62,10 @@ static int destroy(Request *request)
     return MPI_SUCCESS;
 }
 
-static const RequestClass send_class = {start_send, report_send, cancel, destroy};
-static const RequestClass synchronous_class = {start_synchronous, report_send, cancel, destroy};
-static const RequestClass receive_class = {start_receive, report_receive, cancel, destroy};
+static const RequestClass send_class = {start_send, report_send, cancel, destroy, NULL};
+static const RequestClass synchronous_class = {start_synchronous, report_send, cancel, destroy,
+                                               NULL};
+static const RequestClass receive_class = {start_receive, report_receive, cancel, destroy, NULL};
 
 static int keep_route(const RequestClass *class, Route route, Request **request)
 {

@@ -82,7 +82,7 @@ int receive_report(const Operation *receive, MPI_Status *status)
 
 int receive_finish(Operation *receive, MPI_Status *status)
 {
-    CORE_WAIT_UNTIL(endpoint, operation_has_ended(receive));
+    CORE_WAIT_FOR_OPERATION(endpoint, receive);
     operation_release(receive);
     return receive_report(receive, status);
 }
@@ -91,7 +91,7 @@ NOINLINE static void send_and_wait(Route route, int flags)
 {
     Operation send;
     send_start(&send, route, flags);
-    CORE_WAIT_UNTIL(endpoint, operation_has_ended(&send));
+    CORE_WAIT_FOR_OPERATION(endpoint, &send);
     operation_release(&send);
 }
 

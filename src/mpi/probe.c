@@ -57,7 +57,8 @@ static int probe(int source, int tag, Comm *comm, int *flag, Matched **matched, 
         message = core_poll_probe(endpoint, pattern);
         *flag = message != NULL;
     } else {
-        CORE_WAIT_UNTIL(endpoint, (message = core_probe(endpoint, pattern)));
+        CORE_WAIT_FOR(endpoint, (message = core_probe(endpoint, pattern)),
+                      core_awaits_message(endpoint, pattern));
     }
     if (message)
         status_set_envelope(status, core_envelope(message)->tag, core_envelope(message)->length);

@@ -171,9 +171,20 @@ bool request_drop(MPI_Request handle)
     return true;
 }
 
+void request_tell_awaited(const Request *request)
+{
+    if (request->operation.progress != OPERATION_EXTERNAL)
+        core_awaits_operation(endpoint, &request->operation);
+    else if (request->class->tell_awaited)
+        request->class->tell_awaited(request);
+    else
+        core_awaits_thing(endpoint, "a request", 0);
+}
+
 int request_wait(Request **request, MPI_Status *status)
 {
-    CORE_WAIT_UNTIL(endpoint, operation_has_ended(&(*request)->operation));
+    CORE_WAIT_FOR(endpoint, operation_has_ended(&(*request)->operation),
+                  request_tell_awaited(*request));
     return request_conclude(request, status);
 }
 

@@ -18,6 +18,8 @@ typedef struct {
     int (*cancel)(Request *request);
     /* Frees `state`, once the request has ended or is inactive and the program has let go of it. */
     int (*destroy)(Request *request);
+    /* Says whom an external operation that has not ended waits for; see core/account.h. */
+    void (*tell_awaited)(const Request *request);
 } RequestClass;
 
 typedef enum {
@@ -61,6 +63,8 @@ void request_end(Request *request);
 
 /* One shared request that has ended with an empty status, for work that finished at once. */
 Request *request_finished(void);
+
+COLD void request_tell_awaited(const Request *request);
 
 /* As MPI_Wait. Sets `*request` to NULL unless it is persistent. */
 int request_wait(Request **request, MPI_Status *status);

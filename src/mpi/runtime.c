@@ -12,7 +12,9 @@
 #include "base/lock.h"
 #include "job/job.h"
 #include "mpi/comm.h"
+#include "mpi/report.h"
 #include "mpi/request.h"
+#include "mpi/witness.h"
 
 Endpoint *endpoint;
 int runtime_users;
@@ -42,7 +44,7 @@ void runtime_depart(void)
     const Job *job = job_join();
     Team *all = team_create(endpoint, context_derive(job->id, JOB_CONTEXT_DEPARTURE),
                             (PeerMap){job->size, 0, 1, NULL}, job->rank, NULL);
-    coll_barrier(all);
+    report_conclude(all);
     team_free(all);
     core_depart(endpoint);
     job_leave();
@@ -64,6 +66,8 @@ void runtime_enter(void)
 {
     if (!endpoint) {
         endpoint = core_open();
+        witness_start();
+        report_begin();
         member = getpid();
         on_exit(depart_at_exit, NULL);
     }

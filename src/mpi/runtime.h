@@ -1,7 +1,7 @@
 /* Whether MPI is in use in this process: by MPI_Init, by a session, or by both. */
 #pragma once
 
-#include "core/core.h"
+#include "core/account.h"
 #include "mpi/handle.h"
 
 /* Opened by the first user and kept from then on, as a session may start at any later time. */

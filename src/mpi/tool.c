@@ -9,13 +9,17 @@
 #include "base/fatal.h"
 #include "base/list.h"
 #include "base/settings.h"
+#include "core/usage.h"
 #include "mpi/bodies.h"
 #include "mpi/entry.h"
+
+/* After the core's counters come the bytes by each link. */
+enum { COUNTERS = DUNLIN_COUNTERS + LINK_KINDS };
 
 /* A performance variable's handle. Its value is `offset`, plus the counter while it runs. */
 typedef struct {
     List link;
-    dunlin_counter counter;
+    int counter;
     bool running;
     uint64_t offset;
 } Meter;
@@ -30,7 +34,7 @@ static const struct {
     int cvars, pvars;
 } categories[] = {
     {"settings", "The environment variables that Dunlin reads", SETTING_COUNT, 0},
-    {"messages", "What this rank has sent, received and waited for", 0, DUNLIN_COUNTERS},
+    {"messages", "What this rank has sent, received and waited for", 0, COUNTERS},
 };
 
 /* The only enumeration, whose handle is this address. */
@@ -206,16 +210,17 @@ int mpi_t_cvar_write(MPI_T_cvar_handle handle, const void *buf)
 
 /* Performance variables. A level always runs and cannot be set; a sum starts stopped, at zero. */
 
-static bool is_level(dunlin_counter counter)
+static bool is_level(int counter)
 {
     return counter == DUNLIN_BYTES_UNRECEIVED;
 }
 
-static int class_of(dunlin_counter counter)
+static int class_of(int counter)
 {
     bool is_bytes = counter == DUNLIN_BYTES_SENT || counter == DUNLIN_BYTES_STREAMED ||
                     counter == DUNLIN_BYTES_COPIED_DIRECTLY ||
-                    (counter >= DUNLIN_GPU_BYTES_BY_IPC && counter <= DUNLIN_GPU_BYTES_COPIED);
+                    (counter >= DUNLIN_GPU_BYTES_BY_IPC && counter <= DUNLIN_GPU_BYTES_COPIED) ||
+                    counter >= DUNLIN_COUNTERS;
     if (is_level(counter))
         return MPI_T_PVAR_CLASS_LEVEL;
     return is_bytes ? MPI_T_PVAR_CLASS_AGGREGATE : MPI_T_PVAR_CLASS_COUNTER;
@@ -223,18 +228,26 @@ static int class_of(dunlin_counter counter)
 
 static const char *counter_name(int index)
 {
-    return dunlin_counter_name(index);
+    static const char *const of_links[] = LINK_NAMES("link_bytes_");
+    return index < DUNLIN_COUNTERS ? dunlin_counter_name(index) : of_links[index - DUNLIN_COUNTERS];
+}
+
+static uint64_t counter_value(int index)
+{
+    static const char *const links[] = LINK_NAMES("");
+    return index < DUNLIN_COUNTERS ? core_counter(endpoint, index)
+                                   : core_link_bytes(endpoint, links[index - DUNLIN_COUNTERS]);
 }
 
 int mpi_t_pvar_get_num(int *num_pvar)
 {
-    *num_pvar = DUNLIN_COUNTERS;
+    *num_pvar = COUNTERS;
     return MPI_SUCCESS;
 }
 
 int mpi_t_pvar_get_index(const char *name, int var_class, int *index)
 {
-    TRY(find_index(name, counter_name, DUNLIN_COUNTERS, index));
+    TRY(find_index(name, counter_name, COUNTERS, index));
     return class_of(*index) == var_class ? MPI_SUCCESS : MPI_T_ERR_INVALID_NAME;
 }
 
@@ -242,9 +255,11 @@ int mpi_t_pvar_get_info(int index, char *name, int *name_len, int *verbosity, in
                         MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len,
                         int *bind, int *readonly, int *continuous, int *atomic)
 {
-    TRY(check_index(index, DUNLIN_COUNTERS));
-    text_give_sized(dunlin_counter_name(index), name, name_len);
-    text_give_sized(dunlin_counter_meaning(index), desc, desc_len);
+    TRY(check_index(index, COUNTERS));
+    text_give_sized(counter_name(index), name, name_len);
+    text_give_sized(dunlin_counter_meaning(index)
+                        ?: "Bytes in the matched messages sent by this link",
+                    desc, desc_len);
     GIVE(verbosity, MPI_T_VERBOSITY_USER_BASIC);
     GIVE(var_class, class_of(index));
     GIVE(datatype, MPI_UNSIGNED_LONG_LONG);
@@ -289,7 +304,7 @@ int mpi_t_pvar_handle_alloc(MPI_T_pvar_session session, int index, void *object,
 {
     (void)object;
     TRY(check_session(session));
-    TRY(check_index(index, DUNLIN_COUNTERS));
+    TRY(check_index(index, COUNTERS));
     Meter *meter = allocate(sizeof *meter);
     *meter = (Meter){.counter = index, .running = is_level(index)};
     list_append(&((Meters *)session)->meters, &meter->link);
@@ -309,8 +324,7 @@ int mpi_t_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle
 
 static uint64_t meter_read(const Meter *meter)
 {
-    return meter->offset +
-           (meter->running && endpoint ? core_counter(endpoint, meter->counter) : 0);
+    return meter->offset + (meter->running && endpoint ? counter_value(meter->counter) : 0);
 }
 
 static void meter_write(Meter *meter, uint64_t value)

@@ -243,7 +243,9 @@ int mpi_win_free(Win **freed)
     Win *win = *freed;
     TRY(win_error(window_check_idle(win->window)));
     TRY(attributes_delete(&win->object));
-    int error = win_error(window_free(win->window));
+    Window *window = win->window;
+    win->window = NULL;
+    int error = win_error(window_free(window));
     if (error)
         error_blame(&win->object);
     object_release(&win->object);

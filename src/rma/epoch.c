@@ -93,10 +93,18 @@ RmaResult window_post(Window *window, const int *ranks, int count)
         return RMA_ALREADY_EXPOSED;
     window->exposed = true;
     window->completions_due += count;
-    for (int index = 0; index < count; index++)
+    for (int index = 0; index < count; index++) {
+        window_target(window, ranks[index])->exposures++;
         order_signal(window, ranks[index], ORDER_POST, 0, NULL);
+    }
     core_push(window->plan.endpoint);
     return RMA_OK;
+}
+
+void window_tell_awaited(const Window *window, const char *thing, int rank)
+{
+    core_awaits_thing(window->plan.endpoint, thing, window->plan.context);
+    core_awaits_peer(window->plan.endpoint, window_peer(window, rank));
 }
 
 RmaResult window_start(Window *window, int *ranks, int count, bool unchecked)
@@ -111,7 +119,8 @@ RmaResult window_start(Window *window, int *ranks, int count, bool unchecked)
     for (int index = 0; index < count; index++) {
         Target *target = window_target(window, ranks[index]);
         target->posts--;
-        CORE_WAIT_UNTIL(window->plan.endpoint, unchecked || target->posts >= 0);
+        CORE_WAIT_FOR(window->plan.endpoint, unchecked || target->posts >= 0,
+                      window_tell_awaited(window, "MPI_Win_post", ranks[index]));
         target->open = true;
     }
     return RMA_OK;
@@ -136,11 +145,18 @@ RmaResult window_complete(Window *window)
     return result;
 }
 
+COLD static void tell_of_origins(const Window *window)
+{
+    for (int rank = 0; rank < window->plan.members.size; rank++)
+        if (window->targets[rank] && window->targets[rank]->exposures > 0)
+            window_tell_awaited(window, "MPI_Win_complete", rank);
+}
+
 RmaResult window_wait(Window *window)
 {
     if (!window->exposed)
         return RMA_NOT_EXPOSED;
-    CORE_WAIT_UNTIL(window->plan.endpoint, window->completions_due <= 0);
+    CORE_WAIT_FOR(window->plan.endpoint, window->completions_due <= 0, tell_of_origins(window));
     window->exposed = false;
     return RMA_OK;
 }
@@ -216,9 +232,10 @@ RmaResult window_unlock(Window *window, int rank)
 RmaResult window_lock_all(Window *window, bool unchecked)
 {
     RMA_TRY(begin_epoch(window, EPOCH_ALL_LOCKED));
-    window->hold_on_all = hold_for(false, unchecked);
+    window->hold_on_all = HOLD_NONE;
     if (!unchecked)
         lock_acquire_all(window);
+    window->hold_on_all = hold_for(false, unchecked);
     return RMA_OK;
 }
 

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "base/fatal.h"
+#include "base/hash.h"
 #include "rma/order.h"
 
 typedef struct {
@@ -48,13 +49,34 @@ static bool share_if_free(FairLock *lock)
     return false;
 }
 
+static uint64_t token_of(const Window *window, int rank)
+{
+    return hash_scramble(window->plan.context) + (uint64_t)rank;
+}
+
+COLD static void tell_awaited(const Window *window, int rank)
+{
+    core_awaits_thing(window->plan.endpoint, "a lock", window->plan.context);
+    core_awaits_token(window->plan.endpoint, token_of(window, rank));
+}
+
+void window_list_locks(const Window *window, void (*visit)(uint64_t token))
+{
+    for (int rank = 0; window_is_passive(window) && rank < window->plan.members.size; rank++) {
+        const Target *target = window->targets[rank];
+        Hold hold = target && target->open ? target->hold : HOLD_NONE;
+        if ((window->epoch == EPOCH_ALL_LOCKED ? window->hold_on_all : hold) > HOLD_UNCHECKED)
+            visit(token_of(window, rank));
+    }
+}
+
 void lock_acquire(Window *window, int rank, bool exclusive)
 {
     Desk *desk = window_desk(window, rank);
     if (!desk) {
         Answer answer;
         order_signal(window, rank, ORDER_LOCK, exclusive ? LOCK_EXCLUSIVE : LOCK_SHARED, &answer);
-        order_await_answer(window, &answer);
+        CORE_WAIT_FOR(window->plan.endpoint, answer != SIGNAL_PENDING, tell_awaited(window, rank));
         return;
     }
     FairLock *lock = &desk->lock;
@@ -62,7 +84,8 @@ void lock_acquire(Window *window, int rank, bool exclusive)
     if (turn_has_come(lock, turn, exclusive))
         return;
     atomic_fetch_add_explicit(&lock->waiters, 1, memory_order_seq_cst);
-    CORE_WAIT_UNTIL(window->plan.endpoint, turn_has_come(lock, turn, exclusive));
+    CORE_WAIT_FOR(window->plan.endpoint, turn_has_come(lock, turn, exclusive),
+                  tell_awaited(window, rank));
     atomic_fetch_sub_explicit(&lock->waiters, 1, memory_order_seq_cst);
 }
 

@@ -335,6 +335,14 @@ static void nudge_busy_targets(Window *window)
         core_nudge(window->plan.endpoint, CONTAINER_OF(link, Target, busy)->peer);
 }
 
+COLD static void tell_of_busy_targets(const Window *window)
+{
+    LIST_FOR_EACH (link, &window->busy_targets) {
+        core_awaits_thing(window->plan.endpoint, "the end of accesses", window->plan.context);
+        core_awaits_peer(window->plan.endpoint, CONTAINER_OF(link, Target, busy)->peer);
+    }
+}
+
 /* A silent target has gone to compute, and its helper would take milliseconds to look in unasked.
  */
 static void wait_for_transfers(Window *window, const Target *target, Selection selection)
@@ -345,6 +353,10 @@ static void wait_for_transfers(Window *window, const Target *target, Selection s
         if (waiter.since && clock_now() - waiter.since > silence) {
             nudge_busy_targets(window);
             silence *= 2;
+        }
+        if (UNLIKELY(waiter.is_asked)) {
+            tell_of_busy_targets(window);
+            core_give_account(window->plan.endpoint, &waiter);
         }
         core_wait_step(window->plan.endpoint, &waiter);
     }

@@ -148,6 +148,9 @@ RmaResult window_unlock(Window *window, int rank);
 RmaResult window_lock_all(Window *window, bool unchecked);
 RmaResult window_unlock_all(Window *window);
 
+/* Gives each lock that this rank holds, as the token that those who wait for it tell of. */
+void window_list_locks(const Window *window, void (*visit)(uint64_t token));
+
 /* Finishes operations on `rank` or EVERY_RANK: at the target too, or only in this rank's buffers.
  */
 RmaResult window_flush(Window *window, int rank, bool at_target);

@@ -183,6 +183,7 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
         window_target(window, order->origin)->posts++;
         break;
     case ORDER_COMPLETE:
+        window_target(window, order->origin)->exposures--;
         window->completions_due--;
         break;
     default:

@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+#include "core/account.h"
 #include "layout/device.h"
 #include "memory/heap.h"
 #include "rma/lock.h"
@@ -67,6 +68,7 @@ struct Target {
     bool was_summoned; /* so it serves orders even while it computes */
     Hold hold;
     int posts;       /* received, less those that epochs have used */
+    int exposures;   /* to it, less those that it has completed */
     List transfers;  /* oldest first */
     List busy;       /* in the window's list while it is unconfirmed or has transfers */
     HeapName mapped; /* behind `memory` */
@@ -138,6 +140,8 @@ static inline int window_peer(const Window *window, int rank)
 {
     return peer_map_at(&window->plan.members, rank);
 }
+
+COLD void window_tell_awaited(const Window *window, const char *thing, int rank);
 
 static inline bool window_is_passive(const Window *window)
 {

@@ -27,6 +27,8 @@ gives '0/3 in 0|1/3 in 0|2/3 in 0' mpiexec -ppn 1 "$actor" introduce
 for interface in pmi2 pmix; do
     start=(srun --mpi="$interface" --nodes 2 --ntasks 4 --distribution cyclic)
     gives '0 among 2|1 among 2|2 among 2|3 among 2' "${start[@]}" dunlin-run "$actor" neighbours
+    DUNLIN_REPORT=1 "${start[@]}" "$actor" introduce > output 2> errors
+    grep -q 'placement *2 hosts: n1 (ranks 0, 2), n2 (ranks 1, 3)' errors || fail "$(< errors)"
     "${start[@]}" "$actor" barrier 1:abort=3 wait 2> errors && fail 'an abort was lost'
     grep -q 'rank 1 on n2: MPI_Abort' errors || fail "$(< errors)"
 done

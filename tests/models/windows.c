@@ -6,9 +6,9 @@
 static void wake_sleepers(void);
 
 /* A waiter sleeps until it is woken, which shows whether a holder can overlook it. */
-#undef CORE_WAIT_UNTIL
-#define CORE_WAIT_UNTIL(endpoint, condition)                                                       \
-    for (unsigned bell_; bell_ = arm(), !(condition);)                                             \
+#undef CORE_WAIT_FOR
+#define CORE_WAIT_FOR(endpoint, condition, telling)                                                \
+    for (unsigned bell_; (void)(0 && (telling, 0)), bell_ = arm(), !(condition);)                  \
     sleep_in_kernel(&futex_wakes, bell_, false)
 #define core_wake(endpoint, peer) wake_sleepers()
 

@@ -32,6 +32,15 @@ static void chat_until(const char *file)
     }
 }
 
+/* Each rank sends the next one a message. */
+static void pass_on(int length)
+{
+    char *bytes = calloc(2, (size_t)length + 1);
+    MPI_Sendrecv(bytes, length, MPI_BYTE, (rank + 1) % size, 0, bytes + length, length, MPI_BYTE,
+                 MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    free(bytes);
+}
+
 static void greet(const char *verb, MPI_Comm inter)
 {
     int one = 1, others;
@@ -167,6 +176,8 @@ static void take_step(const char *step, char *value)
         MPI_Barrier(MPI_COMM_WORLD);
     else if (strcmp(step, "chat_until") == 0 && value)
         chat_until(value);
+    else if (strcmp(step, "pass") == 0)
+        pass_on(number);
     else if (strcmp(step, "wait") == 0)
         MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     else if (strcmp(step, "misaddress") == 0)

@@ -17,7 +17,7 @@ fails 1 'MPI_Send.* 99' mpiexec -n 4 "$actor" misaddress
 gives 1 mpiexec -initial-errhandler mpi_errors_return "$actor" misaddress
 fails 1 'rank 1 on .* status 0 without calling MPI_Finalize' mpiexec -n 2 "$actor" barrier 1:exit=0 wait
 fails 1 'rank 1 on .* exited while others wait' mpiexec "$actor" barrier : true
-fails 124 'time limit' env MPIEXEC_TIMEOUT=1 mpiexec -n 2 "$actor" wait
+fails 124 'time limit' env MPIEXEC_TIMEOUT=1 mpiexec -n 2 sleep 100
 fails 124 'time limit' mpiexec --timeout 1 sh -c 'sleep 100 & echo $! > left'
 kill "$(< left)"
 fails 124 'time limit' mpiexec --timeout 1 sh -c 'trap : TERM; kill $PPID; while :; do sleep 0.02; done 2> /dev/null'

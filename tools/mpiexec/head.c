@@ -19,6 +19,7 @@
 #include "base/fatal.h"
 #include "base/random.h"
 #include "branches.h"
+#include "hangs.h"
 #include "input.h"
 #include "plan.h"
 #include "spread.h"
@@ -42,6 +43,9 @@ typedef struct {
     char *absentee;            /* the failure, should any rank wait */
     Table table;
 } Roster;
+
+/* Replaces a host in a roster's spread once the world's ranks there have ended. */
+enum { VACATED = -1 };
 
 #define ROSTER_OF(node) CONTAINER_OF(node, Roster, link)
 
@@ -112,11 +116,13 @@ static void order_preparation(const Roster *roster, const Options *options, cons
         counts[index] = options->programs[index].ranks;
     char *ranks = wire_encode(counts, (size_t)options->program_count * sizeof(int));
     char *hosts = wire_encode(spread->hosts, (size_t)spread->host_count * sizeof(int));
+    char name[24];
+    snprintf(name, sizeof name, "%016" PRIx64, random_bits());
+    hangs_add_world(name, spread->size);
     tree_order(EVERYONE, request,
-               "cmd=prepare world=%d id=%016" PRIx64
-               " origin=%d slots=%d ranks=%s hosts=%s mapping=%s",
-               roster->number, random_bits(), roster->number ? roster->spawner.host : HEAD,
-               spread->slots, ranks, hosts, spread->mapping);
+               "cmd=prepare world=%d id=%s origin=%d slots=%d ranks=%s hosts=%s mapping=%s",
+               roster->number, name, roster->number ? roster->spawner.host : HEAD, spread->slots,
+               ranks, hosts, spread->mapping);
     free(hosts);
     free(ranks);
     free(counts);
@@ -140,7 +146,18 @@ void head_adopt(int socket)
 {
     Roster *roster = add_roster((Spread){.host_count = 1, .size = 1}, (Asker){.host = -1});
     roster->is_going = true;
+    hangs_add_world("", 1);
     world_adopt(socket);
+}
+
+void head_visit_busy_hosts(void (*visit)(int host))
+{
+    LIST_FOR_EACH (node, &rosters) {
+        const Spread *spread = &ROSTER_OF(node)->spread;
+        for (int i = 0; i < spread->host_count; i++)
+            if (!spread->hosts || spread->hosts[i] != VACATED)
+                visit(spread->hosts ? spread->hosts[i] : HEAD);
+    }
 }
 
 bool head_is_preparing(void)
@@ -277,7 +294,10 @@ static void take_arrived(Roster *roster, const Message *message)
 
 static void take_ended(Roster *roster, const Message *message)
 {
-    (void)message;
+    for (int i = 0; roster->spread.hosts && i < roster->spread.host_count; i++)
+        if (roster->spread.hosts[i] == wire_number(message->line, "from", HEAD))
+            roster->spread.hosts[i] = VACATED;
+    hangs_note_change();
     if (++roster->ended == roster->spread.host_count)
         remove_roster(roster);
 }

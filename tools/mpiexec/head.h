@@ -14,6 +14,9 @@ void head_adopt(int socket);
 /* Whether the first world still waits for hosts, so that no rank has started. */
 bool head_is_preparing(void);
 
+/* Calls `visit` with each host that has ranks, or is about to; once for each of its worlds. */
+void head_visit_busy_hosts(void (*visit)(int host));
+
 /* See messages.c. */
 void head_on_report(const Message *message);
 void head_on_unstarted(const Message *message);

@@ -10,6 +10,8 @@
  *   plan, program, placement   finding a program on this host, and its processors
  *   world                      starting it
  *   server                     telling the ranks about each other
+ *   accounts, hangs            what ranks wait for, and whether that is a deadlock
+ *   picture, caption           who waits for whom, and saying so
  *   input, output              their standard streams
  *   supervisor                 signals, failures and the exit status
  */

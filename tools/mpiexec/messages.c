@@ -13,9 +13,16 @@
  *   signal    pass it on to the ranks     failure   what ends the job
  *   halt      the job has failed          status    a rank's, which does not end it
  *   dismiss   all worlds have ended       unstarted these hosts have no agent
+ * And when it does not move:
+ *
+ *   survey    say what the ranks do       surveyed  that
+ *                                         resting   all ranks here wait, with nothing in flight
+ *                                         curious   the user asks for a picture
  */
 #include "messages.h"
 
+#include "accounts.h"
+#include "hangs.h"
 #include "head.h"
 #include "plan.h"
 #include "server.h"
@@ -32,7 +39,9 @@ void messages_handle(const Message *message)
         {"reply", server_on_reply},         {"signal", supervisor_on_signal},
         {"halt", supervisor_on_halt},       {"dismiss", supervisor_on_dismiss},
         {"failure", supervisor_on_failure}, {"status", supervisor_on_status},
-        {"unstarted", head_on_unstarted},
+        {"unstarted", head_on_unstarted},   {"survey", accounts_on_survey},
+        {"surveyed", hangs_on_surveyed},    {"resting", hangs_on_resting},
+        {"curious", hangs_on_curious},
     };
     for (size_t i = 0; i < COUNT_OF(handlers); i++) {
         if (wire_field_is(message->line, "cmd", handlers[i].name)) {

@@ -34,6 +34,7 @@ const char options_help[] =
     "  --report-bindings    print each rank's processors\n"
     "  -l, --tag-output     start each line of output with its rank\n"
     "  --timeout SECONDS    end the job if it takes longer; so does MPIEXEC_TIMEOUT\n"
+    "  --report             end with a summary of messages and waiting; so does DUNLIN_REPORT=1\n"
     "  -initial-errhandler mpi_errors_return\n"
     "                       have MPI calls return errors, from the very first\n"
     "  --no-redirect        leave programs on the MPI library that they were linked to\n"
@@ -42,6 +43,7 @@ const char options_help[] =
     "A PART is hwthread, core, l2cache, l3cache, numa, socket or node. By default each rank gets "
     "an\n"
     "equal share of the cores, and ranks that outnumber the cores are not bound.\n"
+    "A deadlock explains itself; `kill -URG` to mpiexec shows what the ranks wait for.\n"
     "Most flags of Open MPI, MPICH and Intel MPI are taken too; see `man mpiexec`.\n";
 
 enum { DEFAULT_FANOUT = 64 };
@@ -284,6 +286,7 @@ static bool *find_switch(Options *options, const char *name, size_t length)
     } switches[] = {
         {"l prepend-rank tag-output", &options->label_output},
         {"report-bindings", &options->report_bindings},
+        {"report", &options->report},
         {"use-hwthread-cpus", &options->policy.threads_are_cores},
         {"no-redirect", &options->keep_library},
         {"h help", &options->wants_help},
@@ -412,8 +415,11 @@ bool options_parse(Options *options, char **words, Problem *problem)
         if (!parse_program(&parser))
             return false;
         if (!*parser.next)
-            return true;
+            break;
     }
+    if (options->report)
+        environment_set(&options->environment, "DUNLIN_REPORT=1");
+    return true;
 }
 
 void options_clear(Options *options)

@@ -37,7 +37,7 @@ typedef struct {
     const char *agent;   /* this host's name, if another mpiexec has started this one */
     int timeout;         /* in seconds, or 0 */
     int client;          /* the socket of a process that starts mpiexec only to spawn, or 0 */
-    bool label_output, report_bindings, keep_library;
+    bool label_output, report, report_bindings, keep_library;
     bool wants_help, wants_version;
 } Options;
 

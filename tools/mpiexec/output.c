@@ -86,9 +86,7 @@ static void write_labelled(Stream *stream, size_t length)
 {
     char *text;
     size_t text_length;
-    FILE *memory = open_memstream(&text, &text_length);
-    if (!memory)
-        fatal("out of memory for the ranks' output");
+    FILE *memory = text_open(&text, &text_length);
     for (const char *line = stream->kept, *end = line + length, *next; line < end; line = next) {
         next = memchr(line, '\n', (size_t)(end - line));
         next = next ? next + 1 : end;
@@ -259,6 +257,15 @@ bool output_connect(const char *label, int descriptors[2])
     descriptors[1] = sinks_are_one_file ? fcntl(descriptors[0], F_DUPFD_CLOEXEC, 0)
                                         : add_stream(&sinks[1], label);
     return descriptors[0] >= 0 && descriptors[1] >= 0;
+}
+
+void output_say(const char *text)
+{
+    int pipe = add_stream(&sinks[sinks_are_one_file ? 0 : 1], "");
+    fcntl(pipe, F_SETFL, O_NONBLOCK);
+    dprintf(pipe < 0 ? STDERR_FILENO : pipe, "%s", text);
+    close(pipe);
+    output_start();
 }
 
 void output_start(void)

@@ -10,6 +10,9 @@ void output_prepare(const int descriptors[2], bool label_lines, bool merge);
  * An agent's have an empty label, since it labels its own lines. Returns false with errno set. */
 bool output_connect(const char *label, int descriptors[2]);
 
+/* Adds whole lines of mpiexec's own to the errors, as much as a pipe holds, and does not wait. */
+void output_say(const char *text);
+
 /* Nothing is carried before the first call of this or of output_finish. */
 void output_start(void);
 

@@ -5,6 +5,7 @@
  *   finalize   The connection stays open, and `put` or `barrier_in` joins the job again.
  *   abort      `line` is the message for the user.
  *   spawn      Starts another world; see head.c.
+ *   account    What a thread waits for; see accounts.h. It has no answer.
  *   claim      Opens a connection to a world's door. It replaces the socket of a rank that has not
  *              joined; any other caller is a program that a rank started, and runs alone.
  *
@@ -17,6 +18,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "accounts.h"
 #include "base/fatal.h"
 #include "job/local_socket.h"
 #include "supervisor.h"
@@ -156,6 +158,7 @@ static void serve_finalize(Rank *rank, const char *request)
 {
     (void)request;
     rank->stage = RANK_FINALIZED;
+    accounts_clear(rank);
     wire_send(&rank->wire, "cmd=finalize_ack");
 }
 
@@ -197,7 +200,7 @@ static void serve(Rank *rank, const char *request)
         {"init", serve_init},          {"put", serve_put},           {"get", serve_get},
         {"barrier_in", serve_barrier}, {"finalize", serve_finalize}, {"abort", serve_abort},
         {"spawn", ask_head},           {"publish_name", ask_head},   {"unpublish_name", ask_head},
-        {"lookup_name", ask_head},
+        {"lookup_name", ask_head},     {"account", accounts_take},
     };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (wire_field_is(request, "cmd", commands[i].name)) {
@@ -338,8 +341,10 @@ bool server_open_door(World *world)
 
 void server_close(World *world)
 {
-    FOR_EACH_RANK (rank, world)
+    FOR_EACH_RANK (rank, world) {
         hang_up(&rank->wire);
+        accounts_clear(rank);
+    }
     LIST_FOR_EACH (node, &world->callers)
         dismiss(CONTAINER_OF(node, Caller, link));
     events_close(&world->door);

@@ -20,6 +20,7 @@
 #include "base/clock.h"
 #include "base/fatal.h"
 #include "branches.h"
+#include "hangs.h"
 #include "head.h"
 #include "output.h"
 #include "server.h"
@@ -288,6 +289,8 @@ static void handle_next_event(int64_t until)
     events_handle_next(time_limit && (!until || time_limit < until) ? time_limit : until);
     if (time_limit && clock_now() >= time_limit) {
         time_limit = 0;
+        if (phase < FAILED)
+            hangs_explain(false);
         supervisor_fail_with_line(STATUS_TIMED_OUT, "mpiexec: the job has reached its time limit");
     }
 }
@@ -323,8 +326,12 @@ static void handle_signal(Watch *watch)
     struct signalfd_siginfo received;
     if (read(signals, &received, sizeof received) != sizeof received)
         return;
+    if (received.ssi_signo == SIGQUIT && !tree.uplink)
+        hangs_explain(false);
     if (received.ssi_signo == SIGCHLD)
         reap_ranks();
+    else if (received.ssi_signo == SIGURG)
+        tree_report(NULL, "cmd=curious");
     else
         tree_order(EVERYONE, NULL, "cmd=signal number=%u", received.ssi_signo);
 }
@@ -343,6 +350,7 @@ void supervisor_prepare(void)
     }
     signal(SIGCHLD, SIG_DFL);
     sigaddset(&set, SIGCHLD);
+    sigaddset(&set, SIGURG);
     signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     events_watch(signals, &watch);
     sigaddset(&set, SIGPIPE);
@@ -393,6 +401,9 @@ static void await(bool (*is_done)(void), bool is_brief)
 static void wind_up(void)
 {
     await(branches_have_ended, false);
+    while (tree_handle_own())
+        continue;
+    hangs_finish();
     await_output();
     if (tree.uplink && is_delivered) {
         uplink_end_output();

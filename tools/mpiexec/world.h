@@ -10,6 +10,7 @@
 #include "job/wire.h"
 #include "plan.h"
 
+typedef struct Account Account;
 typedef struct World World;
 
 typedef enum { RANK_STARTED, RANK_JOINED, RANK_FINALIZED } RankStage;
@@ -21,6 +22,7 @@ typedef struct {
     pid_t member;  /* the one that joined the job: that process, or one that it started */
     RankStage stage;
     bool is_in_barrier;
+    Account *accounts; /* accounts.h */
     Wire wire;
     Watch watch;
 } Rank;
