@@ -3,8 +3,9 @@
 #   make                     build into $(BUILD), which can be used as it is
 #   make demo                run an example solver on all cores
 #   make test                run the tests
-#   make test-cluster        as root, run those that need sshd and Slurm, in private namespaces
+#   make test-cluster        as root, run those that need sshd, Slurm or an emulated guest
 #   make test-gpu            run those of GPU buffers on a real GPU, and print its figures
+#   make test-verbs          run the MPI tests on Soft-RoCE in an emulated guest; it is slow
 #   make install PREFIX=DIR  install there; the result can be moved
 #   make bench-for MPICC=CC  build dunlin-bench with another MPI, as $(BENCH)
 #   make package             make a .deb and a tarball in $(BUILD)
@@ -13,15 +14,16 @@ PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCH ?= $(BUILD)/dunlin-bench-other
 JOBS ?= $(shell nproc)
+GUEST_PACKAGES = qemu-system-x86 busybox-static kmod xz-utils iproute2 ibverbs-providers
 
-.PHONY: all configure demo test test-cluster test-gpu install package bench-for clean
+.PHONY: test-verbs all configure demo test test-cluster test-gpu install package bench-for clean
 
 all: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 
 configure:
 	@tools/need_packages.sh gcc gfortran libc6-dev cmake ninja-build python3 libhwloc-dev \
-	    libfabric-dev libjansson-dev
+	    libfabric-dev libibverbs-dev libjansson-dev
 	@test -f "$(BUILD)/build.ninja" -a -z "$(CMAKE_FLAGS)" || \
 	    cmake -G Ninja -B "$(BUILD)" --log-level=NOTICE $(CMAKE_FLAGS)
 
@@ -38,7 +40,8 @@ test: all
 # These tests spend most of their time waiting, so more run at once than there are cores.
 test-cluster: all
 	@test "$$(id -u)" = 0 || { echo "make test-cluster needs root" >&2; exit 1; }
-	@tools/need_packages.sh openssh-server iproute2 slurmctld slurmd slurm-client munge libpmix-dev
+	@tools/need_packages.sh openssh-server iproute2 slurmctld slurmd slurm-client munge libpmix-dev \
+	    $(GUEST_PACKAGES)
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target cluster_tests
 	@ctest --test-dir "$(BUILD)" --parallel 4 --output-on-failure --no-tests=error \
 	    --build-config cluster --tests-regex '^cluster\.'
@@ -46,6 +49,11 @@ test-cluster: all
 test-gpu: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target gpu_tests
 	@tests/gpu/on_hardware.sh "$(BUILD)"
+
+test-verbs: all
+	@tools/need_packages.sh g++ libcmocka-dev $(GUEST_PACKAGES)
+	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests
+	@VERBS_VM_TIMEOUT=3600 tests/cluster/verbs.sh "$(BUILD)" all
 
 install: all
 	@cmake --install "$(BUILD)" --prefix "$(PREFIX)"

@@ -163,17 +163,27 @@ static int find_interfaces(bool loopback, Interface found[ADDRESSES_MAX + 1])
     return count;
 }
 
+/* As in mlx5_0 or mlx5_0:1, which are for a fabric's link to check. */
+static bool names_fabric_port(const char *name)
+{
+    char path[96];
+    snprintf(path, sizeof path, "/sys/class/infiniband/%s", name);
+    return strchr(name, ':') || !access(path, F_OK);
+}
+
 static int chosen_interfaces(Interface *chosen)
 {
     const char *whole = setting_text(SETTING_RAILS), *rest = whole;
     int count = 0;
-    for (SettingItem name; setting_next_item(&rest, &name); count++) {
+    for (SettingItem name; setting_next_item(&rest, &name);) {
+        if (!first_address(name.text) && names_fabric_port(name.text))
+            continue;
         if (count == ADDRESSES_MAX)
             fatal("DUNLIN_RAILS=%s: name at most %d interfaces", whole, ADDRESSES_MAX);
         if (!first_address(name.text))
             fatal("DUNLIN_RAILS=%s: this host has no interface %s that is up and has an address",
                   whole, name.text);
-        snprintf(chosen[count].name, IF_NAMESIZE, "%.*s", IF_NAMESIZE - 1, name.text);
+        snprintf(chosen[count++].name, IF_NAMESIZE, "%.*s", IF_NAMESIZE - 1, name.text);
     }
     return count;
 }
@@ -282,7 +292,7 @@ int interfaces_listen(bool this_host_only, Whereabouts *whereabouts)
     return listener;
 }
 
-static const char *owner_of(IpAddress address)
+static const struct ifaddrs *owner_of(IpAddress address)
 {
     for (const struct ifaddrs *entry = all_addresses(); entry; entry = entry->ifa_next) {
         int family = entry->ifa_addr ? entry->ifa_addr->sa_family : AF_UNSPEC;
@@ -290,14 +300,24 @@ static const char *owner_of(IpAddress address)
             continue;
         IpAddress own = ip_of(entry->ifa_addr);
         if (!memcmp(&own, &address, sizeof own))
-            return entry->ifa_name;
+            return entry;
     }
     return NULL;
 }
 
 const char *interfaces_name_of(IpAddress own)
 {
-    return owner_of(own) ?: "unknown";
+    const struct ifaddrs *owner = owner_of(own);
+    return owner ? owner->ifa_name : "unknown";
+}
+
+IpAddress interfaces_subnet_of(IpAddress own)
+{
+    const struct ifaddrs *owner = owner_of(own);
+    if (!owner || !owner->ifa_netmask)
+        return own;
+    IpAddress mask = ip_of(owner->ifa_netmask);
+    return (IpAddress){{own.words[0] & mask.words[0], own.words[1] & mask.words[1]}};
 }
 
 bool interfaces_may_reach(const Whereabouts *whereabouts, int index)

@@ -45,6 +45,7 @@ int interfaces_dial(IpAddress address, uint16_t port);
 IpAddress interfaces_address_of(int socket);
 IpAddress interfaces_partner_of(int socket);
 
+IpAddress interfaces_subnet_of(IpAddress own); /* under its interface's mask, if it has one */
 const char *interfaces_name_of(IpAddress own); /* of the interface that has it, or "unknown" */
 
 typedef struct {

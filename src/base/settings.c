@@ -24,6 +24,8 @@ const Setting settings[SETTING_COUNT] = {
     [SETTING_PORTS] = {"DUNLIN_PORTS", SETTING_RANGE, "", "The range of TCP ports to listen on"},
     [SETTING_REPORT] = {"DUNLIN_REPORT", SETTING_SWITCH, "off",
                         "End the job with a summary of its messages and its waiting"},
+    [SETTING_RDMA] = {"DUNLIN_RDMA", SETTING_SWITCH, "on",
+                      "Move long messages, puts and gets by RDMA on the verbs link"},
 };
 
 static int find_word(const char *text, const char *const *words, int count)

@@ -12,6 +12,7 @@ typedef enum {
     SETTING_RAILS,
     SETTING_PORTS,
     SETTING_REPORT,
+    SETTING_RDMA,
     SETTING_COUNT
 } SettingId;
 

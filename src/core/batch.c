@@ -88,7 +88,7 @@ void core_push(Endpoint *endpoint)
         push(endpoint->network);
 }
 
-static void note_output(const Remote *remote)
+void remote_note_output(const Remote *remote)
 {
     Network *network = remote->network;
     network->idle_polls = network->polls_to_skip = 0;
@@ -139,7 +139,7 @@ NOINLINE FLATTEN void remote_commit(Remote *remote, unsigned kind, PacketHeader 
         remote->type->write(&remote->link);
         note_write(remote);
     }
-    note_output(remote);
+    remote_note_output(remote);
 }
 
 bool remote_send_train(Remote *remote, Tag tag, Buffer buffer)
@@ -152,6 +152,6 @@ bool remote_send_train(Remote *remote, Tag tag, Buffer buffer)
     remote->type->commit(&remote->link, PACKET_TRAIN, header_of(tag), PREFIX_PADDED);
     remote->type->send_long(&remote->link, PACKET_CARRIAGE, buffer);
     remote->network->unpolled += buffer.length;
-    note_output(remote);
+    remote_note_output(remote);
     return true;
 }

@@ -80,7 +80,9 @@ static NetPeer *make_remote(NetLink *link, Peer *peer)
     remote->peer = peer;
     remote->network = link->network;
     remote->type = link->type;
-    remote->link = (NetPeer){.link = link, .id = peer->link.id};
+    remote->link = (NetPeer){.link = link,
+                             .id = peer->link.id,
+                             .is_guest = peer->index >= link->network->endpoint->job_size};
     list_init(&remote->link.unflushed);
     list_init(&remote->throttled);
     start_threads(link->network);

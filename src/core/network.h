@@ -75,6 +75,7 @@ const char *remote_report(const Remote *remote, RailReport rails[RAILS_MAX]);
 /* batch.c: when packets leave */
 bool network_flush(Network *network);
 void network_alert(Network *network); /* has the helper look in soon, if the program has left */
+void remote_note_output(const Remote *remote); /* that its link may hold for a flush */
 bool remote_send_train(Remote *remote, Tag tag, Buffer buffer);
 
 /* stripe.c */

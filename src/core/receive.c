@@ -295,8 +295,7 @@ void link_deliver_remote(NetPeer *from, Packet packet)
     link_deliver(&remote->network->endpoint->link, &remote->peer->link, packet);
 }
 
-/* The buffer that a long packet is part of, and where in it that part starts. */
-static Buffer destination(NetPeer *from, LongPacket packet, uint64_t *start)
+Buffer link_destination(NetPeer *from, LongPacket packet, uint64_t *start)
 {
     Peer *peer = remote_of(from)->peer;
     if (packet.kind == PACKET_FRAGMENT) {
@@ -315,7 +314,7 @@ static Buffer destination(NetPeer *from, LongPacket packet, uint64_t *start)
 struct iovec link_landing(NetPeer *from, LongPacket packet)
 {
     uint64_t start;
-    Buffer buffer = destination(from, packet, &start);
+    Buffer buffer = link_destination(from, packet, &start);
     uint64_t next = start + packet.arrived, end = smaller(start + packet.length, buffer.length);
     if (buffer.layout || next >= end)
         return (struct iovec){0};
@@ -327,7 +326,7 @@ void link_land(NetPeer *from, LongPacket packet, const void *bytes, uint32_t len
     Peer *peer = remote_of(from)->peer;
     Endpoint *endpoint = peer->remote->network->endpoint;
     uint64_t start;
-    Buffer buffer = destination(from, packet, &start);
+    Buffer buffer = link_destination(from, packet, &start);
     if (packet.kind == PACKET_CARRIAGE) {
         peer->train.arrived = packet.arrived;
         deliver_carriage(endpoint, peer, bytes, length);

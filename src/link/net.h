@@ -60,7 +60,8 @@ typedef struct {
     NetLink *link;
     List unflushed; /* empty, or in the link's list */
     uint64_t id;
-    bool is_gone; /* nothing more will be delivered either way */
+    bool is_guest; /* of another job, so no launcher would tell of its death */
+    bool is_gone;  /* nothing more will be delivered either way */
 } NetPeer;
 
 /* One that is too long for any buffer, and so is delivered as it arrives. It starts anew from 0 if
@@ -81,6 +82,26 @@ typedef struct {
     uint64_t sent, received; /* bytes, with the link's own headers */
     bool has_bytes_in_flight;
 } RailReport;
+
+/* What a peer needs to read and write a range of this process's memory by itself. */
+typedef struct {
+    uint64_t address; /* 0 if it cannot */
+    uint32_t keys[4];
+} NetKey;
+
+typedef struct NetExposure NetExposure;
+
+/* Contiguous bytes, to or from what a peer has exposed. If it has not `worked`, any part of it may
+ * have been done. */
+typedef struct {
+    const NetKey *key;
+    uint64_t offset;
+    void *local;
+    uint32_t length;
+    bool is_write;
+    void (*end)(void *context, bool worked); /* a write is then in the peer's memory */
+    void *context;
+} NetAccess;
 
 typedef struct {
     char text[256];
@@ -139,8 +160,14 @@ struct NetType {
     bool (*settle)(NetLink *link, bool is_leaving);
 
     void (*report)(const NetPeer *peer, RailReport rails[RAILS_MAX]); /* they start as zeros */
+
+    /* These three may be NULL. `expose` may fail, and `access` may decline. */
+    NetExposure *(*expose)(NetLink *link, void *base, uint64_t length, NetKey *key);
+    void (*conceal)(NetExposure *exposure);
+    bool (*access)(NetPeer *peer, const NetAccess *access);
 };
 
+extern const NetType verbs_type;
 extern const NetType tcp_type;
 
 /* What a packet counts for among the unwritten bytes. */
@@ -177,6 +204,9 @@ void link_deliver_remote(NetPeer *from, Packet packet);
  * either way, in order, with NULL for `bytes` that are in place. */
 struct iovec link_landing(NetPeer *from, LongPacket packet);
 void link_land(NetPeer *from, LongPacket packet, const void *bytes, uint32_t length);
+
+/* The whole buffer that a long packet is part of, and where in it that part starts. */
+Buffer link_destination(NetPeer *from, LongPacket packet, uint64_t *start);
 
 /* The contiguous body of a striped packet, and word that it is no longer needed. */
 const void *link_borrow(NetPeer *to, PacketHeader header);

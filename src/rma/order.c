@@ -30,7 +30,10 @@ struct Transfer {
     bool may_lag;       /* its data moves apart from the orders, so later ones can overtake it */
     TransferEnd *on_end;
     void *context;
-    Operation bulk;
+    union {
+        Operation bulk;
+        Access direct;
+    };
 };
 
 /* Keeps the window's list of busy targets true. */
@@ -255,8 +258,46 @@ void order_stretch(Window *window, Target *target, const Access *access, uint64_
                access->outgoing, offset, outgoing_share(access, offset, length));
 }
 
+/* What the fabric has failed to move goes as orders, all at once, since a callback cannot wait. */
+static void direct_ended(void *context, bool worked)
+{
+    Transfer *transfer = context;
+    const Access *access = &transfer->direct;
+    for (uint64_t offset = 0, length; !worked && offset < access->place.length; offset += length) {
+        length = next_length(access, offset, ORDER_DATA_MAX);
+        order_stretch(transfer->window, transfer->target, access, offset, length,
+                      transfer_expect_reply(transfer, access->incoming.length ? length : 0), false);
+    }
+    transfer_hear(transfer);
+}
+
+/* Has the fabric do a contiguous put or get, with no help from the target. Returns NULL if it will
+ * not. Its end says nothing of earlier orders. */
+static Transfer *try_direct(Window *window, Target *target, const Access *access)
+{
+    bool is_put = access->kind == ORDER_PUT, was_unconfirmed = target->unconfirmed;
+    Buffer local = is_put ? access->outgoing : access->incoming;
+    if (access->kind == ORDER_UPDATE || local.layout || access->place.layout ||
+        local.length > EXPOSED_ACCESS_MAX)
+        return NULL;
+    Transfer *transfer = transfer_begin(window, target, local);
+    target->unconfirmed = was_unconfirmed;
+    transfer->may_lag = true;
+    transfer->direct = *access;
+    NetAccess request = {target->key, (uintptr_t)access->place.base,
+                         local.base,  (uint32_t)local.length,
+                         is_put,      direct_ended,
+                         transfer};
+    if (core_access_exposed(window->plan.endpoint, target->peer, &request))
+        transfer_expect(transfer);
+    return transfer_count_event(transfer);
+}
+
 Transfer *order_access(Window *window, Target *target, const Access *access)
 {
+    Transfer *direct = target->key ? try_direct(window, target, access) : NULL;
+    if (direct)
+        return direct;
     if (access->kind != ORDER_UPDATE &&
         access->place.length >= (target->desk ? BULK_MIN : NETWORK_BULK_MIN))
         return order_bulk(window, target, access);

@@ -2,7 +2,7 @@
  *
  * Every operation can travel as active messages, which the target serves even while it computes.
  * Between ranks of one host there are two shortcuts: loads, stores and CPU atomics where the memory
- * is shareable, and copies by the kernel where it is not.
+ * is shareable, and copies by the kernel where it is not. Between hosts there may be RDMA.
  *
  * Calls need the library's lock, and those that block let go of it while they wait. Ranks are the
  * team's, and the caller has checked them.

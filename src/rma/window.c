@@ -14,7 +14,7 @@ typedef struct {
     uint64_t alignment; /* that it wants of a shared window */
     bool padded;
     HeapName board; /* from the first of each set of neighbours */
-    bool can_use_atomics;
+    bool can_use_atomics, may_expose;
 } Greeting;
 
 static bool is_neighbour(const WindowPlan *plan, int rank)
@@ -59,6 +59,7 @@ static Greeting *exchange_greetings(Window *window)
         plan->padded ? larger(plan->alignment, (uint64_t)getpagesize()) : plan->alignment;
     mine->padded = plan->padded;
     mine->can_use_atomics = guard_can_open();
+    mine->may_expose = core_may_expose(plan->endpoint);
     if (window->neighbours[0] == plan->rank) {
         uint64_t size = window->neighbour_count * sizeof(Desk);
         window->allocated_board = heap_allocate_zeroed(size, _Alignof(Desk));
@@ -141,6 +142,22 @@ static void keep_segments(Window *window, const Greeting *greetings)
         window->segments[rank] = (Segment){NULL, greetings[rank].size, greetings[rank].unit};
 }
 
+static void exchange_keys(Window *window, const Greeting *greetings, bool is_reachable)
+{
+    const WindowPlan *plan = &window->plan;
+    bool any = false;
+    for (int rank = 0; rank < plan->members.size; rank++)
+        any |= greetings[rank].may_expose;
+    if (!any || plan->flavour == WINDOW_DYNAMIC || window_is_on_one_host(window))
+        return;
+    window->keys = allocate(plan->members.size * sizeof *window->keys);
+    NetKey *mine = &window->keys[plan->rank];
+    window->exposure = core_expose(plan->endpoint, plan->segment.base,
+                                   is_reachable ? plan->segment.size : 0, mine);
+    coll_allgather(plan->team, buffer_of_bytes(mine, sizeof *mine),
+                   blocks_of_bytes(window->keys, sizeof *mine));
+}
+
 /* Ranks on other hosts cannot help themselves to this rank's memory in a passive epoch. */
 static void offer_service(Window *window)
 {
@@ -167,6 +184,7 @@ static void target_destroy(Target *target)
 static void window_destroy(Window *window)
 {
     serve_remove_window(window);
+    core_conceal(window->plan.endpoint, window->exposure);
     for (int rank = 0; rank < window->plan.members.size; rank++)
         if (window->targets[rank])
             target_destroy(window->targets[rank]);
@@ -177,6 +195,7 @@ static void window_destroy(Window *window)
     heap_free(window->regions.table);
     free(window->neighbours);
     free(window->segments);
+    free(window->keys);
     free(window->targets);
     free(window);
 }
@@ -199,6 +218,7 @@ static RmaResult try_create(const WindowPlan *plan, Window **made)
         result = take_seat(window, greetings, &name);
     if (!window_is_on_one_host(window))
         keep_segments(window, greetings);
+    exchange_keys(window, greetings, !result && !desk_is_on_device(window->desk));
     if (!result)
         offer_service(window);
     free(greetings);
@@ -254,8 +274,10 @@ Target *window_add_target(Window *window, int rank)
     list_init(&target->busy);
     Desk *desk = target->desk = window_desk(window, rank);
     target->segment = desk ? desk->segment : window->segments[rank];
-    if (!desk)
+    if (!desk) {
+        target->key = window->keys && window->keys[rank].address ? &window->keys[rank] : NULL;
         return target;
+    }
     target->seat = (int)(desk - window->board);
     target->memory = desk == window->desk ? desk->segment.base : heap_map(&desk->name);
     if (target->memory && desk != window->desk)

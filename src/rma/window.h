@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "core/account.h"
+#include "core/exposure.h"
 #include "layout/device.h"
 #include "memory/heap.h"
 #include "rma/lock.h"
@@ -58,8 +59,9 @@ typedef struct {
 struct Target {
     char *memory; /* the segment as mapped here, or NULL */
     Segment segment;
-    Desk *desk; /* NULL unless the rank is a neighbour */
-    int seat;   /* of the desk on the board */
+    const NetKey *key; /* NULL unless a fabric may reach the segment */
+    Desk *desk;        /* NULL unless the rank is a neighbour */
+    int seat;          /* of the desk on the board */
     int peer;
     bool open;         /* by an epoch that names this rank */
     bool unconfirmed;  /* it may not yet have served every order sent */
@@ -103,6 +105,8 @@ struct Window {
     HeapName board_name, shared_name;
     void *allocated_board, *allocated_memory; /* where this rank is the one to free them */
     Segment *segments;                        /* by rank, unless all ranks are neighbours */
+    NetExposure *exposure;
+    NetKey *keys; /* by rank, if any rank may have exposed its segment to other hosts */
     Regions regions;
     bool serving;
     Window *next_in_bucket;

@@ -21,7 +21,7 @@ found=$(listeners -genv DUNLIN_TRANSPORTS tcp -genv DUNLIN_PORTS 21730-21739 2> 
 export DUNLIN_RAILS=lo
 fails 1 'cannot reach rank .: every connection to it has failed .127' \
     mpiexec -n 2 -genv DUNLIN_TRANSPORTS tcp "$actor" sever wait
-fails 1 'verbs.* no verbs link' env DUNLIN_TRANSPORTS=verbs "$actor"
+fails 1 'DUNLIN_TRANSPORTS=verbs: .*(RDMA|RoCE|libibverbs)' env DUNLIN_TRANSPORTS=verbs "$actor"
 fails 1 'DUNLIN_TRANSPORTS.*pigeon' env DUNLIN_TRANSPORTS=pigeon "$actor"
 fails 1 'no interface absent0' env DUNLIN_TRANSPORTS=tcp DUNLIN_RAILS=absent0 "$actor"
 fails 1 'every port is in use' \

@@ -13,9 +13,9 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_tagged.h>
 
+#include "link/frame.h"
 #include "link/ofi/library.h"
 #include "link/ofi/ofi.h"
-#include "link/tcp/frame.h"
 
 typedef struct {
     uint64_t key;    /* whoever knows this may send */
