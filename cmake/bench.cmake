@@ -43,3 +43,13 @@ foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)
   dunlin_add_run(bench.${name} faulty ${script} ${PROJECT_BINARY_DIR})
 endforeach()
+
+# Instruction counts mean something only for the compiler and the flags that releases have.
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT DUNLIN_SANITIZE
+   AND NOT CMAKE_CROSSCOMPILING)
+  dunlin_add_test_program(counts.instructions tests/counts/instructions.c mpi)
+  add_dependencies(counts.instructions tools)
+  dunlin_add_run(counts.instructions counts.instructions
+                 ${PROJECT_SOURCE_DIR}/tests/counts/instructions.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(counts.instructions PROPERTIES SKIP_RETURN_CODE 77)
+endif()

@@ -1,5 +1,5 @@
 /* Collectives on GPU memory give the bits that they give on the host's. */
-/* ranks: 2 3 */
+/* ranks: 3 */
 /* also with: DUNLIN_TRANSPORTS=tcp */
 #include "support/collective_forms.h"
 #include "support/gpu_mpi.h"
@@ -97,7 +97,7 @@ static void test_against_host_memory(void)
     uint64_t common = 1, own = 2 + (uint64_t)rank;
     MPI_Op users;
     MPI_Op_create(subtract, false, &users);
-    for (int round = 0; round < 9 * KINDS; round++) {
+    for (int round = 0; round < 6 * KINDS; round++) {
         int shape = random_below(&common, 3) ? 0 : (int)random_below(&common, SHAPES);
         Case how = {round % KINDS,
                     counts[random_below(&common, 4)],

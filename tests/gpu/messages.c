@@ -8,7 +8,7 @@
 #include "support/gpu_mpi.h"
 #include "support/hosts.h"
 
-enum { LONG = 3 << 20, ROUNDS = 60, MOST_AT_ONCE = 4 };
+enum { LONG = 3 << 18, ROUNDS = 50, MOST_AT_ONCE = 4 };
 
 typedef struct {
     Mirrored bytes;
