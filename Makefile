@@ -33,7 +33,7 @@ demo: all
 
 test: all
 	@tools/need_packages.sh g++ libcmocka-dev \
-	    autoconf dpkg-dev environment-modules file gnuplot-nox iproute2 mandoc meson pkgconf
+	    autoconf dpkg-dev environment-modules file gnuplot-nox iproute2 mandoc meson pkgconf valgrind
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests -- -k 0
 	@ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
 

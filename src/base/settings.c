@@ -15,7 +15,7 @@ const Setting settings[SETTING_COUNT] = {
                                   "Unreceived data that a rank holds before its senders keep "
                                   "their payloads"},
     [SETTING_CROSS_MEMORY] = {"DUNLIN_CROSS_MEMORY", SETTING_SWITCH, "on",
-                              "Copy directly between processes where the kernel allows it"},
+                              "Copy directly between processes, and their GPUs, where allowed"},
     [SETTING_ERRORS_RETURN] = {"DUNLIN_ERRORS_RETURN", SETTING_SWITCH, "off",
                                "Make MPI_ERRORS_RETURN the initial error handler"},
     [SETTING_TRANSPORTS] = {"DUNLIN_TRANSPORTS", SETTING_LINKS, "",
