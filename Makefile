@@ -6,6 +6,8 @@
 #   make test-cluster        as root, run those that need sshd, Slurm or an emulated guest
 #   make test-gpu            run those of GPU buffers on a real GPU, and print its figures
 #   make test-verbs          run the MPI tests on Soft-RoCE in an emulated guest; it is slow
+#   make models              search further for faults in the lock-free code
+#   make fuzz                run each parser under libFuzzer for SECONDS
 #   make install PREFIX=DIR  install there; the result can be moved
 #   make bench-for MPICC=CC  build dunlin-bench with another MPI, as $(BENCH)
 #   make package             make a .deb and a tarball in $(BUILD)
@@ -14,9 +16,7 @@ PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCH ?= $(BUILD)/dunlin-bench-other
 JOBS ?= $(shell nproc)
-GUEST_PACKAGES = qemu-system-x86 busybox-static kmod xz-utils iproute2 ibverbs-providers
-
-.PHONY: test-verbs all configure demo test test-cluster test-gpu install package bench-for clean
+GUEST_PACKAGES = qemu-system-x86 busybox-static kmod xz-utils iproute2 ibverbs-providers .PHONY: test-verbs all configure demo test test-cluster test-gpu install package bench-for clean SECONDS ?= 60 FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c))) models fuzz
 
 all: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
@@ -54,6 +54,20 @@ test-verbs: all
 	@tools/need_packages.sh g++ libcmocka-dev $(GUEST_PACKAGES)
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests
 	@VERBS_VM_TIMEOUT=3600 tests/cluster/verbs.sh "$(BUILD)" all
+
+models: configure
+	@cmake --build "$(BUILD)" --parallel $(JOBS) --target models
+	@for model in "$(BUILD)"/tests/models.*; do "$$model" --thorough || exit; done
+
+# Each corpus stays in its tree, so that the next run goes on from it.
+fuzz:
+	@tools/need_packages.sh clang libclang-rt-dev
+	@$(MAKE) -s configure BUILD="$(BUILD)-fuzz" CMAKE_FLAGS="-DCMAKE_C_COMPILER=clang \
+	    -DCMAKE_BUILD_TYPE=Debug -DDUNLIN_SANITIZE=address,undefined,fuzzer-no-link"
+	@cmake --build "$(BUILD)-fuzz" --parallel $(JOBS) --target $(FUZZERS:%=fuzz.%)
+	@cd "$(BUILD)-fuzz" && for name in $(FUZZERS); do echo "== $$name"; mkdir -p corpus/$$name && \
+	    tests/fuzz.$$name -max_total_time=$(SECONDS) -len_control=0 -verbosity=0 \
+	    -print_final_stats=1 -artifact_prefix=$$name- corpus/$$name || exit; done
 
 install: all
 	@cmake --install "$(BUILD)" --prefix "$(PREFIX)"

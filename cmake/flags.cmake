@@ -19,6 +19,9 @@ if(DUNLIN_SANITIZE)
   add_compile_options(-fsanitize=${DUNLIN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${DUNLIN_SANITIZE})
 endif()
+if(NOT DUNLIN_SANITIZE OR CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  set(no_undefined LINKER:-z,defs) # Clang leaves a sanitizer's functions to the program
+endif()
 if(DUNLIN_SANITIZE STREQUAL "thread" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-tsan) # fences order memory between processes, which it cannot see anyway
 endif()

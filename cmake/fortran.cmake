@@ -35,7 +35,7 @@ if(DUNLIN_SANITIZE) # the procedures only pass arguments on, and are very many
   set_source_files_properties(${procedures} PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O0")
 endif()
 target_link_libraries(mpifort PUBLIC mpi)
-target_link_options(mpifort PRIVATE LINKER:-z,nodelete,-z,defs)
+target_link_options(mpifort PRIVATE LINKER:-z,nodelete ${no_undefined})
 dunlin_add_aliases(lib libmpifort.so.12 libmpifort.so.0 libmpichfort.so libmpichfort.so.12)
 
 add_custom_target(fortran ALL DEPENDS mpifort)

@@ -65,7 +65,7 @@ function(dunlin_add_library target version exports)
   add_dependencies(${target} dunlin_marker)
   set_target_properties(${target} PROPERTIES SOVERSION ${version} LINK_DEPENDS ${exports})
   target_link_libraries(${target} PRIVATE base_objects core_objects ${CMAKE_DL_LIBS})
-  target_link_options(${target} PRIVATE LINKER:-z,nodelete,-z,defs LINKER:--version-script=${exports})
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete ${no_undefined} LINKER:--version-script=${exports})
 endfunction()
 
 function(dunlin_add_mpi_library target version abi)

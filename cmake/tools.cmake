@@ -2,14 +2,16 @@
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS tools/mpiexec/*.c)
-add_executable(mpiexec ${sources})
-target_include_directories(mpiexec SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
-target_link_libraries(mpiexec PRIVATE lower_folders)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+add_library(launcher STATIC ${sources})
+target_include_directories(launcher SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
+target_link_libraries(launcher PUBLIC lower_folders)
+add_executable(mpiexec tools/mpiexec/main.c)
+target_link_libraries(mpiexec PRIVATE launcher)
 dunlin_add_aliases(bin mpiexec mpirun)
 
-list(FILTER sources INCLUDE REGEX "/(environment|program|redirection|text)\\.c$")
-add_executable(dunlin-run tools/dunlin_run.c ${sources})
-target_link_libraries(dunlin-run PRIVATE lower_folders)
+add_executable(dunlin-run tools/dunlin_run.c)
+target_link_libraries(dunlin-run PRIVATE launcher)
 
 # It links to nothing, so it takes no flag that would have the compiler call a library.
 add_library(dunlin_redirect MODULE tools/redirect.c)

@@ -88,7 +88,7 @@ static int prepare(Transfer *transfer, File *file, unsigned manner, MPI_Offset o
     *transfer = (Transfer){
         .file = file,
         .manner = manner,
-        .payload = {file->representation, manner & WRITE, (void *)address, type},
+        .payload = {file->representation, manner & WRITE, (void *)address, .type = type},
         .region.view = file->view,
     };
     bool ordered = (manner & ORDERED) == ORDERED;

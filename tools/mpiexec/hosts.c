@@ -17,7 +17,7 @@
 #include "base/fatal.h"
 #include "text.h"
 
-enum { LONGEST_FILE = 64 << 20 };
+enum { FIRST_READ = 4096, LONGEST_FILE = 64 << 20 };
 
 static const char separators[] = ", \t\r\n";
 
@@ -231,8 +231,13 @@ static bool read_lines(HostList *list, char *text, const char *path, Problem *pr
 bool hosts_read_file(HostList *list, const char *path, Problem *problem)
 {
     FILE *file = fopen(path, "re");
-    char *text = allocate(LONGEST_FILE + 1);
-    size_t length = file ? fread(text, 1, LONGEST_FILE, file) : 0;
+    char *text = NULL;
+    size_t length = 0;
+    for (size_t room = FIRST_READ; room <= LONGEST_FILE && (!text || length == room / 2);
+         room *= 2) {
+        text = reallocate(text, room + 1, 1);
+        length += file ? fread(text + length, 1, room - length, file) : 0;
+    }
     text[length] = '\0';
     bool is_valid = false;
     if (!file || ferror(file))

@@ -117,14 +117,25 @@ static int find_self(const char *order)
     return position;
 }
 
+static bool read_counts(Plan *plan)
+{
+    size_t length = 0;
+    int *counts = (int *)wire_decode_text(plan->order, "ranks", &length);
+    bool is_sound = length == (size_t)plan->options.program_count * sizeof(int);
+    for (int index = 0; is_sound && index < plan->options.program_count; index++) {
+        is_sound = counts[index] >= 0 && counts[index] <= LARGEST_COUNT - plan->size;
+        if (is_sound)
+            plan->size += plan->options.programs[index].ranks = counts[index];
+    }
+    free(counts);
+    return is_sound;
+}
+
 static void select_ranks(Plan *plan, int position)
 {
-    int *counts = (int *)wire_decode_text(plan->order, "ranks", NULL);
-    for (int index = 0; index < plan->options.program_count; index++)
-        plan->size += plan->options.programs[index].ranks = counts[index];
-    free(counts);
     Mapping mapping;
-    mapping_parse(wire_field(plan->order, "mapping"), &mapping);
+    if (!read_counts(plan) || !mapping_parse(wire_field(plan->order, "mapping") ?: "", &mapping))
+        fatal("mpiexec on %s got an order that makes no sense: \"%.200s\"", tree.name, plan->order);
     plan->ranks = allocate_zeroed((size_t)plan->size, sizeof(int));
     for (int rank = 0; rank < plan->size; rank++)
         if (mapping_host_of(&mapping, rank) == position)

@@ -116,8 +116,9 @@ void server_on_reply(const Message *message)
     if (!world)
         return;
     char key[WIRE_KEY_MAX];
-    if (wire_text(message->line, "key", key, sizeof key) && *key)
-        table_put(&world->cache, key, wire_field(message->body, "value"));
+    const char *value = wire_field(message->body, "value");
+    if (value && wire_text(message->line, "key", key, sizeof key) && *key)
+        table_put(&world->cache, key, value);
     const Rank *rank = world_rank(world, wire_number(message->line, "rank", -1));
     if (rank)
         wire_send(&rank->wire, "%s", message->body);

@@ -36,7 +36,7 @@ static int number_of(const char *name)
 
 void spread_forget(int first, int end)
 {
-    for (int number = first; number < end; number++)
+    for (int number = first > 1 ? first : 1; number < end && number <= agents.count; number++)
         table_put(&numbers, agents.entries[number - 1].name, "");
 }
 

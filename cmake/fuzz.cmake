@@ -1,0 +1,33 @@
+# Each file of tests/fuzz is a target for libFuzzer, in a tree made for that by `make fuzz`. In any
+# other it is a quick test. A function that it defines as __wrap_NAME replaces NAME.
+#
+#   /* links: TARGET */     in place of mpiexec's code and the lower folders
+#   /* needs: VARIABLE */   it is left out unless CMake has found that path
+file(GLOB sources CONFIGURE_DEPENDS tests/fuzz/support/*.c)
+if(DUNLIN_SANITIZE MATCHES "fuzzer")
+  list(FILTER sources EXCLUDE REGEX "/quick\\.c$")
+  set(engine -fsanitize=fuzzer)
+endif()
+add_library(fuzzing STATIC EXCLUDE_FROM_ALL ${sources})
+target_include_directories(fuzzing PRIVATE src include tests)
+add_custom_target(fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS tests/fuzz/*.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  file(READ ${source} text)
+  string(REGEX MATCHALL "(__wrap_|\nDOES_NOTHING\\()[a-z_]+" replaced "__wrap_fatal_with_status ${text}")
+  list(TRANSFORM replaced REPLACE "__wrap_|\nDOES_NOTHING\\(" "LINKER:--wrap=")
+  dunlin_read_directive(needed ${source} "needs")
+  dunlin_read_directive(library ${source} "links")
+  if(needed AND NOT "${${needed}}" MATCHES "^/")
+    continue()
+  elseif(NOT library)
+    set(library launcher)
+  endif()
+  dunlin_add_test_program(fuzz.${name} ${source} fuzzing ${library})
+  target_compile_definitions(fuzz.${name} PRIVATE SOURCES="${PROJECT_SOURCE_DIR}")
+  target_include_directories(fuzz.${name} PRIVATE src tools)
+  target_link_options(fuzz.${name} PRIVATE ${replaced} ${engine} LINKER:-u,LLVMFuzzerTestOneInput)
+  dunlin_add_run(fuzz.${name} fuzz.${name} fuzz.${name})
+  add_dependencies(fuzzers fuzz.${name})
+endforeach()
