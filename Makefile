@@ -16,7 +16,12 @@ PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCH ?= $(BUILD)/dunlin-bench-other
 JOBS ?= $(shell nproc)
-GUEST_PACKAGES = qemu-system-x86 busybox-static kmod xz-utils iproute2 ibverbs-providers .PHONY: test-verbs all configure demo test test-cluster test-gpu install package bench-for clean SECONDS ?= 60 FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c))) models fuzz
+GUEST_PACKAGES = qemu-system-x86 busybox-static kmod xz-utils iproute2 ibverbs-providers
+SECONDS ?= 60
+FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
+
+.PHONY: all configure demo test test-cluster test-verbs test-gpu models fuzz
+.PHONY: install package bench-for clean
 
 all: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
