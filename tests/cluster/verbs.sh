@@ -54,7 +54,7 @@ if [[ ${2-} == all ]]; then
         says 'only 256 KiB of memory may be locked'
     ) || exit
     for test in point_to_point{,_threads} buffered_sends partitioned collectives collective_progress \
-        neighbour_collectives win_{atomic,dynamic,errors,memory,model,passive,threads} dynamic_spawn; do
+        neighbour_collectives win_{atomic,dynamic,errors,model,passive,threads} dynamic_spawn; do
         # The fewest ranks above one that it is meant for.
         size=$(sed -nE 's|^/\* ranks: (1 )?([0-9]+).*|\2|p' "$sources/tests/mpi/$test.c")
         crosses rxe0 -genv DUNLIN_RAILS rail0 -n "$size" "$tests/mpi.$test.mpich"

@@ -30,11 +30,25 @@ static bool all_say(bool own)
     return own;
 }
 
+/* Rank 0 asks for a message only once it has slept, and the adapter's bell must then ring. */
+static void check_waking(void)
+{
+    if (self == 1) {
+        swap(-1, NULL, 0, NULL, 0);
+        swap(0, NULL, -1, NULL, 0);
+    } else if (self == 0) {
+        CORE_WAIT_UNTIL(endpoint, endpoint->counters[DUNLIN_SLEEPS] > 2);
+        swap(1, NULL, 1, NULL, 0);
+        CORE_WAIT_UNTIL(endpoint, atomic_load(&verbs_under_test->net.is_stirred));
+    }
+}
+
 int main(void)
 {
     job_begin();
     verbs_under_test->connections_max = CONNECTIONS;
     verbs_under_test->pins.bytes_max = PINNED;
+    check_waking();
     all_say(true);
     for (int distance = 1; distance < size; distance++)
         shift(distance);

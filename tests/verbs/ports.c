@@ -105,6 +105,8 @@ static void check_roce(void)
     }
     survey(1, "lo");
     CHECK_EQUAL(chosen[0].gid_index, 3);
+    gids[1][0] = table[1];
+    CHECK(!strcmp(survey(2, ""), "hca0:1 "));
 }
 
 static void check_partitions(void)

@@ -139,6 +139,7 @@ static bool address_roce(struct ibv_context *context, const struct ibv_port_attr
         if (worth <= best)
             continue;
         best = worth;
+        berth->is_unaddressed = IN6_IS_ADDR_LINKLOCAL(&entry.gid);
         berth->gid_index = (uint8_t)index;
         berth->name.medium = (uint8_t)medium;
         memcpy(berth->name.gid, entry.gid.raw, sizeof berth->name.gid);
@@ -194,12 +195,14 @@ static int gather(struct ibv_device **devices, const Wish *wish, Berth *berths, 
 static int compare_berths(const void *first, const void *second)
 {
     const Berth *a = first, *b = second;
-    return b->is_near - a->is_near ?: b->rate - a->rate ?: strverscmp(a->label, b->label);
+    return a->is_unaddressed - b->is_unaddressed ?: b->is_near - a->is_near ?: b->rate - a->rate ?: strverscmp(a->label, b->label);
 }
 
-/* A far port is worth its traffic between sockets only if it leads where no near one does. */
-static bool adds_reach(const Berth *berth, const Berth *chosen, int count)
+/* A RoCE port that nobody gave an address may lead nowhere. A far port is worth its traffic between sockets only if it leads where no near one does. */
+static bool is_worth_adding(const Berth *berth, const Berth *chosen, int count)
 {
+    if (berth->is_unaddressed && count && !chosen[0].is_unaddressed)
+        return false;
     for (int index = 0; !berth->is_near && index < count; index++)
         if (chosen[index].is_near && chosen[index].name.network == berth->name.network)
             return false;
@@ -226,7 +229,7 @@ int survey_ports(struct ibv_device **devices, Berth chosen[PORTS_MAX], Excuse *e
         qsort(berths, (size_t)found, sizeof *berths, compare_berths);
     }
     for (int index = 0; index < found && count < PORTS_MAX; index++)
-        if (*rails || adds_reach(&berths[index], chosen, count))
+        if (*rails || is_worth_adding(&berths[index], chosen, count))
             chosen[count++] = berths[index];
     if (!count)
         snprintf(excuse->text, sizeof excuse->text, "%s%s%s", *rails ? "DUNLIN_RAILS=" : "", rails,

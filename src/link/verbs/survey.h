@@ -10,6 +10,7 @@ typedef struct {
     uint8_t number;
     uint8_t gid_index;
     uint16_t pkey_index;
+    bool is_unaddressed; /* a RoCE port with only a link-local address */
     bool is_near;  /* the processors that this rank may run on */
     int rate;      /* in Gbit/s */
     PortName name; /* but for its queue pair */
