@@ -84,8 +84,11 @@ configure_file(include/dunlin.h include/dunlin.h COPYONLY)
 
 if(DUNLIN_LIBFABRIC_HEADERS)
   file(GLOB sources CONFIGURE_DEPENDS src/provider/*.c)
-  dunlin_add_library(dunlin-fi 0 provider.exports ${sources})
-  target_link_libraries(dunlin-fi PRIVATE upper_objects)
+  # It takes the reduction kernels as machine code: they would double its time to link, for nothing.
+  set(kernels "$<FILTER:$<TARGET_OBJECTS:upper_objects>,INCLUDE,/coll/kernel\\.c>")
+  add_custom_command(OUTPUT kernels.o DEPENDS ${kernels} VERBATIM
+                     COMMAND ${CMAKE_OBJCOPY} --remove-section .gnu.lto_* ${kernels} kernels.o)
+  dunlin_add_library(dunlin-fi 0 provider.exports ${sources} kernels.o)
   set_target_properties(dunlin-fi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/libfabric)
   set_property(TARGET dunlin-fi PROPERTY SOVERSION)
 endif()

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "support/descriptors.h"
 #include "files.h"
 
 enum { PIECE = 10, LENGTH = 5000, LIMIT = 3333 };
@@ -52,11 +53,8 @@ static void test_without_descriptors(void)
     int mode = MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE;
     struct rlimit usual;
     CHECK(!getrlimit(RLIMIT_NOFILE, &usual));
-    /* No lower than is needed, since poll refuses more descriptors than the limit. */
-    int lowest_free = dup(STDERR_FILENO);
-    close(lowest_free);
     if (rank == size - 1)
-        CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)lowest_free, usual.rlim_max}));
+        CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){exhausted_limit(), usual.rlim_max}));
     CHECK_CLASS(try_open(path, mode), MPI_ERR_IO);
     CHECK(!setrlimit(RLIMIT_NOFILE, &usual));
     OK(try_open(path, mode));

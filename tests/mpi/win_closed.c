@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "support/descriptors.h"
 #include "support/window.h"
 
 enum { FLAG, DATA, DATA_COUNT = 500, COUNT = 1 << 20 };
@@ -29,7 +30,7 @@ static void forbid_descriptors(bool forbid)
 {
     struct rlimit limit;
     CHECK(!getrlimit(RLIMIT_NOFILE, &limit));
-    limit.rlim_cur = forbid ? 0 : limit.rlim_max;
+    limit.rlim_cur = forbid ? exhausted_limit() : limit.rlim_max;
     CHECK(!setrlimit(RLIMIT_NOFILE, &limit));
 }
 

@@ -15,6 +15,7 @@ runs_example() { # PREFIX
     "${user[@]}" "$1/bin/dunlin-info" | grep -q '^  shm  *available' || fail "dunlin-info failed in $1"
     "${user[@]}" "$1/bin/mpiexec" --no-redirect -n 2 "$1/bin/dunlin-bench" --time 0.0001 barrier |
         grep -qF "$1/lib/libmpi.so" || fail "dunlin-bench failed in $1"
+    [[ ! -e $build/lib/libfabric ]] || [[ -x $1/lib/libfabric/libdunlin-fi.so ]] || fail "$1 lacks the provider"
     same "$(find "$1" -type f \( -name '*.so*' -o -path '*/bin/*' \) -exec readelf -d {} + 2> /dev/null |
         grep "PATH.*$build")" ''
 }

@@ -10,6 +10,7 @@
 #include "base/compiler.h"
 #include "base/interfaces.h"
 #include "link/choice.h"
+#include "link/ofi/ofi.h"
 
 /* Seccomp filters refuse the call itself. Yama allows it for a job's ranks up to level 1. */
 static const char *cross_memory_state(void)
@@ -77,12 +78,20 @@ static void describe_verbs(FILE *row, const LinkChoice *choice)
 
 static void describe_ofi(FILE *row, const LinkChoice *choice)
 {
-#ifdef DUNLIN_HAS_LIBFABRIC
-    describe_fabric(row, choice, LINK_OFI, "libfabric.so.1");
-#else
-    fputs("unavailable\tDunlin was built without libfabric's headers", row);
-    (void)choice;
-#endif
+    Excuse answer;
+    bool is_chosen = false;
+    for (int i = 0; i < choice->route_count; i++) {
+        const char *provider = choice->routes[i].provider;
+        is_chosen |= provider != NULL;
+        if (provider && ofi_probe((OfiWish){.provider = provider}, &answer)) {
+            fprintf(row, "available\t%s", answer.text);
+            return;
+        }
+    }
+    if (is_chosen || !ofi_probe((OfiWish){0}, &answer))
+        fprintf(row, "unavailable\t%s", answer.text);
+    else
+        fprintf(row, "on request\t%s; only DUNLIN_TRANSPORTS chooses it", answer.text);
 }
 
 /* In the order of their bits. */
