@@ -198,7 +198,8 @@ static int compare_berths(const void *first, const void *second)
     return a->is_unaddressed - b->is_unaddressed ?: b->is_near - a->is_near ?: b->rate - a->rate ?: strverscmp(a->label, b->label);
 }
 
-/* A RoCE port that nobody gave an address may lead nowhere. A far port is worth its traffic between sockets only if it leads where no near one does. */
+/* A RoCE port that nobody gave an address may lead nowhere. A far port is worth its traffic between
+ * sockets only if it leads where no near one does. */
 static bool is_worth_adding(const Berth *berth, const Berth *chosen, int count)
 {
     if (berth->is_unaddressed && count && !chosen[0].is_unaddressed)

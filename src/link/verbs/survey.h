@@ -11,9 +11,9 @@ typedef struct {
     uint8_t gid_index;
     uint16_t pkey_index;
     bool is_unaddressed; /* a RoCE port with only a link-local address */
-    bool is_near;  /* the processors that this rank may run on */
-    int rate;      /* in Gbit/s */
-    PortName name; /* but for its queue pair */
+    bool is_near;        /* the processors that this rank may run on */
+    int rate;            /* in Gbit/s */
+    PortName name;       /* but for its queue pair */
 } Berth;
 
 /* Those in DUNLIN_RAILS, or else the active ones, nearest and fastest first. If there are none, it
