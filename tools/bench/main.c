@@ -17,6 +17,7 @@
 
 #include "measure.h"
 #include "page.h"
+#include "platform.h"
 #include "table.h"
 #include "team.h"
 
@@ -142,6 +143,7 @@ int main(int count, char **arguments)
             return options_print_help(), EXIT_SUCCESS;
         return is_report ? report(arguments + 2) : show(arguments + 2);
     }
+    platform_note_settings();
     MPI_Init(&count, &arguments);
     int status = run_job(arguments + (count > 0));
     fflush(stdout);

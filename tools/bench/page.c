@@ -39,7 +39,8 @@ static const char head[] =
     "th, td { padding: .25rem .9rem .25rem 0; text-align: left; vertical-align: top }\n"
     ".lined tr + tr { border-top: 1px solid #e4e4e4 } .lined td:first-child { white-space: nowrap "
     "}\n"
-    "small, figcaption { color: #5c5c5c } .facts { white-space: pre-wrap; tab-size: 10 }\n"
+    "td + td { overflow-wrap: anywhere; min-width: 7rem }\n"
+    "small, figcaption { color: #5c5c5c } .facts td { padding-block: 0 }\n"
     ".warning { background: #fff4dc; border-left: 4px solid #c99700; padding: .3rem .8rem;\n"
     "           margin: .4rem 0 }\n"
     ".run { color: #fff; padding: 0 .4em; border-radius: 3px; font-weight: bold }\n"
@@ -108,6 +109,22 @@ static void write_differences(const Page *page)
     json_decref(differences);
 }
 
+static void write_facts(const Page *page, const json_t *run, const char *file)
+{
+    Columns facts;
+    columns_open(&facts);
+    table_describe(run, facts.rows);
+    fclose(facts.rows);
+    fputs("<table class=\"facts\">\n", page->markup);
+    for (char *rest = facts.text; rest && *rest;) {
+        write_element(page, "<tr><td>", strsep(&rest, "\t"), "</td>");
+        write_element(page, "<td>", strsep(&rest, "\n"), "</td></tr>\n");
+    }
+    write_element(page, "<tr><td>From</td><td>", basename(file), ", ");
+    write_element(page, "", text_at(run, "date"), "</td></tr>\n</table>\n");
+    free(facts.text);
+}
+
 static void write_runs(const Page *page)
 {
     fputs("<h2>The runs</h2>\n", page->markup);
@@ -117,10 +134,7 @@ static void write_runs(const Page *page)
         for (size_t j = 0; j < json_array_size(findings); j++)
             write_element(page, "<p class=\"warning\">",
                           text_at(json_array_get(findings, j), "text"), "</p>\n");
-        fputs("<div class=\"facts\">", page->markup);
-        table_describe(run, page->text);
-        fprintf(page->text, "From\t%s, %s", basename(page->runs->files[i]), text_at(run, "date"));
-        fputs("</div>\n", page->markup);
+        write_facts(page, run, page->runs->files[i]);
     }
 }
 
@@ -261,6 +275,8 @@ static void write_section(const Page *page, const json_t *model)
     gather_rows(page, &section);
     write_element(page, "<h2>", text_at(model, "test"), "</h2>\n");
     write_element(page, "<p>", text_at(model, "meaning"), "</p>\n");
+    for (int run = 0; page->runs->count > 1 && run < page->runs->count; run++)
+        write_name(page, run ? "&emsp;" : "<p>", run, run + 1 < page->runs->count ? "" : "</p>\n");
     for (Quantity quantity = SHOWS_MEDIAN; quantity <= SHOWS_EFFICIENCY; quantity++)
         write_figure(page, &section, quantity);
     open_table(page, "Size, ranks");

@@ -17,6 +17,8 @@ typedef struct {
     char text[256];
 } Field;
 
+static json_t *settings;
+
 json_t *platform_text(const char *text)
 {
     char plain[1024] = "";
@@ -121,19 +123,18 @@ static bool matches_any(const char *name, const char *const *patterns)
 }
 
 /* Left out are what launchers set anew for each job or rank, and whatever might be a secret. */
-json_t *platform_settings(void)
+void platform_note_settings(void)
 {
     static const char *const tunings[] = {"DUNLIN_*", "OMPI_MCA_*", "MPIR_CVAR_*", "MPICH_*",
                                           "MVP_*",    "MV2_*",      "I_MPI_*",     "UCX_*",
                                           "FI_*",     "PSM[23_]*",  NULL};
-    static const char *const others[] = {"*_RANK",        "DUNLIN_SIZE",  "*_LOCAL_SIZE",
-                                         "*_LAUNCHER",    "DUNLIN_?C",    "DUNLIN_CXX",
-                                         "*_HOSTNAME",    "I_MPI_INFO_*", "I_MPI_PIN_*",
-                                         "I_MPI_HYDRA_*", "OMPI_MCA_or*", "*_MCA_ess*",
-                                         "*_num_procs",   "*_wdir",       "*_cpu_type",
-                                         "*KEY*",         "*SECRET*",     "*TOKEN*",
-                                         "*PASSW*",       "*UUID*",       NULL};
-    json_t *settings = json_object();
+    static const char *const others[] = {
+        "*_RANK",       "DUNLIN_SIZE", "*_LOCAL_SIZE", "*_LAUNCHER",  "DUNLIN_?C",
+        "DUNLIN_CXX",   "*_HOSTNAME",  "I_MPI_INFO_*", "I_MPI_PIN_*", "I_MPI_HYDRA_*",
+        "OMPI_MCA_or*", "*_MCA_ess*",  "*_num_procs",  "*_wdir",      "*_cpu_type",
+        "*KEY*",        "*SECRET*",    "*TOKEN*",      "*PASSW*",     "*UUID*",
+        "*_PREFIXES",   NULL};
+    settings = json_object();
     for (char **entry = environ; *entry; entry++) {
         Field name = {""};
         int length = 0;
@@ -141,5 +142,9 @@ json_t *platform_settings(void)
         if (length && matches_any(name.text, tunings) && !matches_any(name.text, others))
             json_object_set_new(settings, name.text, platform_text(*entry + length));
     }
-    return settings;
+}
+
+json_t *platform_settings(void)
+{
+    return json_incref(settings);
 }

@@ -22,4 +22,7 @@ json_t *platform_text(const char *text);
 json_t *platform_describe_cores(const Cores *cores); /* as in "0-3,8" */
 json_t *platform_describe_host(int ranks, const Cores *cores);
 json_t *platform_library(void);
+
+/* The variables that tune MPI libraries, as they were before this one added its own. */
 json_t *platform_settings(void);
+void platform_note_settings(void); /* before MPI_Init */

@@ -53,8 +53,10 @@ static void write_script(const Plot *plot, FILE *script)
 {
     bool has_bars = plot->points[0].x == plot->points[plot->count - 1].x;
     fputs("set terminal svg size 520,300 dynamic font 'sans-serif,12' noenhanced\n"
-          "unset key\nset border 3 linecolor '#888888'\nset tics nomirror\nset format y '%g'\n"
-          "set grid ytics linetype 1 linecolor '#e4e4e4'\nset style fill solid noborder\n",
+          "unset key\nset border 3 linecolor '#888888'\nset tics nomirror textcolor '#333333'\nset "
+          "format y '%g'\n"
+          "set grid ytics linetype 1 linecolor '#e4e4e4'\nset style fill solid noborder\n"
+          "set pointintervalbox 0\nunset mytics\n",
           script);
     write_scale(plot, has_bars, script);
     if (!has_bars)

@@ -6,15 +6,19 @@
  */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "team.h"
 #include "workload.h"
+
+enum { PAGE_POINTS = 4096 / sizeof(double) };
 
 typedef struct {
     size_t side, width; /* a row has a border point at each end */
     size_t first_row, rows;
     double decay;
     long steps;
+    Buffer memory;
     double *sines, *grid, *next; /* a strip has a neighbour's row above and below */
 } Solver;
 
@@ -26,9 +30,14 @@ void solver_start(Trial *trial)
     solver->first_row = solver->side * trial->rank / trial->size;
     solver->rows = solver->side * (trial->rank + 1) / trial->size - solver->first_row;
     solver->decay = cos(M_PI / (double)(solver->side + 1));
-    solver->sines = team_allocate(solver->width * sizeof(double));
-    solver->grid = team_allocate((solver->rows + 2) * solver->width * sizeof(double));
-    solver->next = team_allocate((solver->rows + 2) * solver->width * sizeof(double));
+    /* A sweep's speed depends on how its arrays lie within pages, which must not be left to malloc,
+     * whose state each library leaves differently. */
+    size_t strip = ROUND_UP((solver->rows + 2) * solver->width, PAGE_POINTS) + PAGE_POINTS / 2;
+    size_t bytes = (2 * strip + solver->width) * sizeof(double);
+    solver->memory = buffer_allocate(bytes, false);
+    solver->grid = memset(solver->memory.address, 0, bytes);
+    solver->next = solver->grid + strip;
+    solver->sines = solver->next + strip;
     for (size_t i = 1; i <= solver->side; i++)
         solver->sines[i] = sin(M_PI * (double)i / (double)(solver->side + 1));
 }
@@ -89,8 +98,6 @@ void solver_finish(Trial *trial)
                           trial->size, solver->first_row + row, found, right);
         }
     }
-    free(solver->sines);
-    free(solver->grid);
-    free(solver->next);
+    buffer_free(solver->memory);
     free(solver);
 }
