@@ -33,7 +33,7 @@ target_link_options(dunlin-bench PRIVATE LINKER:--enable-new-dtags)
 add_library(faulty MODULE EXCLUDE_FROM_ALL tests/bench/faulty.c)
 target_link_libraries(faulty PRIVATE mpi)
 set_target_properties(faulty PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-add_dependencies(tests faulty dunlin-bench)
+add_dependencies(tests faulty dunlin-bench stand_in_driver)
 add_dependencies(cluster_tests dunlin-bench)
 
 dunlin_add_test_program(bench.results tests/bench/results.c bench_results cmocka)
