@@ -25,6 +25,7 @@ same "$(query "all(r['least'] <= r['lower_quartile'] <= r['median'] <= r['upper_
 same "$(query "ascii((version, label, hosts[0]['ranks'], settings['DUNLIN_CROSS_MEMORY'],
     {'FI_SECRET_WORD', 'DUNLIN_RANK'} & set(settings)))")" "(1, '\\xe9 \"x\"', 3, 'on', set())"
 [[ $(head -1 table) == "All ranks are on one host, $(uname -n)."* ]] || fail "it starts with $(head -1 table)"
+same "$(query "sorted({r['path'] for r in results})")" "['none', 'shared memory']"
 same "$(dunlin-bench show run.json | cut -c -40)" "$(cut -c -40 table)"
 
 # The classic mistake, on a host with two DDR ports that are 1X, so that any machine beats them.
@@ -37,7 +38,7 @@ finds above-ceiling 'above the ceiling of 1,000 MB/s for mlx4_0:1 \+ mlx4_0:2. T
 # Hosts that the launcher made up are one, and the counters show the way.
 measure -launcher fork -hosts a,b "${brief[@]}" bandwidth:64K
 finds one-host '^Both'
-[[ $(query "results[0]['path'], results[0]['confirmed']") =~ lo.*\',\ True ]] || fail "$(< table)"
+[[ $(query "results[0]['confirmed'] and results[0]['path']") == 'tcp on '*lo* ]] || fail "$(< table)"
 
 # It names the library that was loaded.
 mkdir other && cp "$build/lib/libmpi.so.12" other

@@ -35,8 +35,8 @@ measure -hosts h1:2,h2 -n 3 dunlin-bench --time 0.02 bandwidth:1M latency:8
 lacks one-host bypass above-ceiling idle-rail slot
 same "$(query "[(end['rank'], end['host']) for end in pair], ceiling")" \
     "([(0, 'h1'), (2, 'h2')], {'rate': 50.0, 'rails': 'rail0 + rail1', 'applies': True})"
-same "$(query "[(r['path'].split(' on ')[-1], r['confirmed']) for r in results]")" \
-    "[('rail0', True), ('rail0 + rail1', True)]"
+same "$(query "[(r['path'], r['confirmed']) for r in results]")" \
+    "[('tcp on rail0', True), ('tcp on rail0 + rail1', True)]"
 same "$(query "0.2 < results[1]['share'] < 1.02")" True
 
 measure -hosts h1,h2 -genv DUNLIN_RAILS rail1 dunlin-bench --time 0.02 bandwidth:256K

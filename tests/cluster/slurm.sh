@@ -32,3 +32,7 @@ for interface in pmi2 pmix; do
     "${start[@]}" "$actor" barrier 1:abort=3 wait 2> errors && fail 'an abort was lost'
     grep -q 'rank 1 on n2: MPI_Abort' errors || fail "$(< errors)"
 done
+
+# Two tasks on an allocation of three nodes, which the scheduler packs on the first.
+srun --mpi=pmi2 --nodes 1-2 --ntasks 2 dunlin-bench --time 0.001 bandwidth:64K > output
+[[ $(head -1 output) == 'Both ranks are on one host, n'* ]] || fail "dunlin-bench said $(< output)"

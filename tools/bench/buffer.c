@@ -7,14 +7,14 @@
 #include "gpu.h"
 #include "team.h"
 
-enum { PAGE = 4096, PIECE = 256 * 1024 };
+enum { PIECE = 256 * 1024 };
 
 static uint32_t piece[PIECE / sizeof(uint32_t)];
 
 Buffer buffer_allocate(size_t bytes, bool is_on_gpu)
 {
-    bytes = ROUND_UP(larger(bytes, 1), PAGE);
-    Buffer buffer = {is_on_gpu ? gpu_allocate(bytes) : aligned_alloc(PAGE, bytes), is_on_gpu};
+    bytes = ROUND_UP(larger(bytes, 1), PAGE_BYTES);
+    Buffer buffer = {is_on_gpu ? gpu_allocate(bytes) : aligned_alloc(PAGE_BYTES, bytes), is_on_gpu};
     if (!buffer.address)
         team_fail("cannot allocate %zu bytes", bytes);
     return buffer;

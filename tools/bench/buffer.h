@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { PAGE_BYTES = 4096 }; /* to which buffers are aligned */
+
 typedef struct {
     char *address;
     bool is_on_gpu;

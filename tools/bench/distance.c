@@ -12,7 +12,7 @@
 #include "team.h"
 #include "workload.h"
 
-enum { PAGE = 4096, BATCHES = 4, TURNS = 200, PATIENCE = 20 * 1000 };
+enum { BATCHES = 4, TURNS = 200, PATIENCE = 20 * 1000 };
 
 /* Past this, the scheduler was measured. */
 static const double LONGEST = 5e-6;
@@ -34,14 +34,14 @@ void distance_open(void)
     } name = {"", 0};
     struct stat status;
     int file = team.rank ? -1 : memfd_create("distance", MFD_CLOEXEC);
-    if (file >= 0 && !ftruncate(file, PAGE) && !fstat(file, &status)) {
+    if (file >= 0 && !ftruncate(file, PAGE_BYTES) && !fstat(file, &status)) {
         snprintf(name.path, sizeof name.path, "/proc/%d/fd/%d", getpid(), file);
         name.inode = status.st_ino;
     }
     MPI_Bcast(&name, sizeof name, MPI_BYTE, 0, team.pair);
     if (team.rank && !stat(name.path, &status) && status.st_ino == name.inode)
         file = open(name.path, O_RDWR | O_CLOEXEC);
-    void *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void *page = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     int is_mapped = page != MAP_FAILED && *name.path, both_are;
     MPI_Allreduce(&is_mapped, &both_are, 1, MPI_INT, MPI_MIN, team.pair);
     line = both_are ? page : NULL;

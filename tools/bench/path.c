@@ -114,7 +114,7 @@ void path_begin(void)
         read_counters(before_trial);
 }
 
-/* The variables of a topic that counted more than a trace, joined. */
+/* The variables of a topic that counted, joined. A GPU path must have had more than a trace. */
 static Names claims_on(Topic topic, const unsigned long long *counted)
 {
     Names names = {""};
@@ -123,7 +123,7 @@ static Names claims_on(Topic topic, const unsigned long long *counted)
         total += variables[i].topic == topic ? counted[i] : 0;
     size_t length = 0;
     for (int i = 0; i < variable_count && length < sizeof names.text; i++)
-        if (variables[i].topic == topic && counted[i] > total / 50)
+        if (variables[i].topic == topic && counted[i] > (topic == OF_GPU ? total / 50 : 0))
             length += snprintf(names.text + length, sizeof names.text - length, "%s%s",
                                length ? " + " : "", variables[i].name);
     return names;
@@ -135,11 +135,13 @@ static void state_path(json_t *result, bool is_on_one_host, double payload, cons
     witness_since(before_trial, &witness);
     PortSet carriers = witness_carriers(&witness, payload, 0);
     bool has_memory = team.placement != PLACEMENT_APART || is_on_one_host;
+    /* Dunlin counts no link where ranks meet in shared memory, or store into each other's. */
+    bool took_memory = has_session ? !*links || !strcmp(links, "shm") : !carriers;
     bool is_confirmed = true;
     json_t *path;
     if (number_at(result, "ranks") == 1) {
         path = json_string("none");
-    } else if (!strcmp(links, "shm") || (!*links && !carriers && has_memory)) {
+    } else if (has_memory && took_memory) {
         path = json_string("shared memory");
         is_confirmed = !carriers && !witness.is_blind && ports.count;
     } else if (carriers) {

@@ -11,7 +11,7 @@
 #include "team.h"
 #include "workload.h"
 
-enum { PAGE_POINTS = 4096 / sizeof(double) };
+enum { PAGE_POINTS = PAGE_BYTES / sizeof(double) };
 
 typedef struct {
     size_t side, width; /* a row has a border point at each end */

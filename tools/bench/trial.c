@@ -83,7 +83,8 @@ static bool is_given_by_window(const Trial *trial, unsigned exposure)
 
 static bool open_buffers(Trial *trial)
 {
-    size_t bytes = count_blocks(trial) * trial->bytes;
+    /* Whole pages, or a library that lays windows end to end would misalign the second. */
+    size_t bytes = ROUND_UP(count_blocks(trial) * trial->bytes, PAGE_BYTES);
     trial->win = MPI_WIN_NULL;
     if (!is_given_by_window(trial, EXPOSES_OUT))
         trial->out = buffer_allocate(bytes, trial->is_on_gpu);
