@@ -1,5 +1,5 @@
 # The build tree has the layout of an installation (bin, lib, include, share), and can be used as one.
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 project(Dunlin VERSION 0.1.0 LANGUAGES C)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

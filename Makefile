@@ -27,7 +27,7 @@ all: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 
 configure:
-	@tools/need_packages.sh gcc gfortran libc6-dev cmake ninja-build python3 libhwloc-dev \
+	@tools/need_packages.sh gfortran libc6-dev ninja-build python3 libhwloc-dev \
 	    libfabric-dev libibverbs-dev libjansson-dev
 	@test -f "$(BUILD)/build.ninja" -a -z "$(CMAKE_FLAGS)" || \
 	    cmake -G Ninja -B "$(BUILD)" --log-level=NOTICE $(CMAKE_FLAGS)
@@ -37,7 +37,7 @@ demo: all
 	"$(BUILD)/bin/mpiexec" -n $(shell nproc) "$(BUILD)/solver"
 
 test: all
-	@tools/need_packages.sh g++ libcmocka-dev \
+	@tools/need_packages.sh libcmocka-dev \
 	    autoconf dpkg-dev environment-modules file gnuplot-nox iproute2 mandoc meson pkgconf valgrind
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests -- -k 0
 	@ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
@@ -56,7 +56,7 @@ test-gpu: configure
 	@tests/gpu/on_hardware.sh "$(BUILD)"
 
 test-verbs: all
-	@tools/need_packages.sh g++ libcmocka-dev $(GUEST_PACKAGES)
+	@tools/need_packages.sh libcmocka-dev $(GUEST_PACKAGES)
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests
 	@VERBS_VM_TIMEOUT=3600 tests/cluster/verbs.sh "$(BUILD)" all
 
@@ -66,8 +66,8 @@ models: configure
 
 # Each corpus stays in its tree, so that the next run goes on from it.
 fuzz:
-	@tools/need_packages.sh clang libclang-rt-dev
-	@$(MAKE) -s configure BUILD="$(BUILD)-fuzz" CMAKE_FLAGS="-DCMAKE_C_COMPILER=clang \
+	@tools/need_packages.sh clang-22 libclang-rt-22-dev
+	@$(MAKE) -s configure BUILD="$(BUILD)-fuzz" CMAKE_FLAGS="-DCMAKE_C_COMPILER=clang-22 \
 	    -DCMAKE_BUILD_TYPE=Debug -DDUNLIN_SANITIZE=address,undefined,fuzzer-no-link"
 	@cmake --build "$(BUILD)-fuzz" --parallel $(JOBS) --target $(FUZZERS:%=fuzz.%)
 	@cd "$(BUILD)-fuzz" && for name in $(FUZZERS); do echo "== $$name"; mkdir -p corpus/$$name && \
@@ -83,9 +83,9 @@ package: all
 
 bench-for:
 	@test -n "$(MPICC)" || { echo "name the other MPI's compiler: make bench-for MPICC=PATH" >&2; exit 1; }
-	@tools/need_packages.sh gcc libc6-dev libjansson-dev
+	@tools/need_packages.sh libc6-dev libjansson-dev
 	@mkdir -p "$$(dirname "$(BENCH)")"
-	"$(MPICC)" -O2 -fno-plt -D_GNU_SOURCE -Isrc -o "$(BENCH)" \
+	"$(MPICC)" -std=gnu23 -O2 -fno-plt -D_GNU_SOURCE -Isrc -o "$(BENCH)" \
 	    -DDUNLIN_VERSION="\"$$(sed -nE 's/^project.* VERSION ([0-9.]+).*/\1/p' CMakeLists.txt)\"" \
 	    tools/bench/*.c tools/columns.c src/base/ceiling*.c -ljansson -ldl -lm
 

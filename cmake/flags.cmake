@@ -5,7 +5,13 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release or Debug" FORCE)
 endif()
 
-set(CMAKE_C_STANDARD 11)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_C_COMPILER_VERSION VERSION_LESS 16 OR
+   CMAKE_C_COMPILER_ID STREQUAL "Clang" AND CMAKE_C_COMPILER_VERSION VERSION_LESS 22)
+  message(FATAL_ERROR "Dunlin needs GCC 16 or Clang 22, and ${CMAKE_C_COMPILER} is "
+                      "${CMAKE_C_COMPILER_VERSION}. Name another with CC, in a fresh build folder.")
+endif()
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -fno-plt")
 set(CMAKE_C_FLAGS_DEBUG "-O1 -g1")
@@ -13,6 +19,8 @@ set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 
 add_compile_definitions(_GNU_SOURCE DUNLIN_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra $<$<BOOL:${DUNLIN_WERROR}>:-Werror> -pthread)
+# Unions go on the wire whole, so the bytes beyond an initialised member must not be left as found.
+add_compile_options($<$<C_COMPILER_ID:GNU>:-fzero-init-padding-bits=unions>)
 add_link_options(-pthread LINKER:--as-needed)
 
 if(DUNLIN_SANITIZE)

@@ -27,7 +27,7 @@ void columns_print(Columns *columns, const char *alignment, FILE *output)
 {
     fclose(columns->rows);
     const char *end = columns->text + columns->length;
-    int widths[COLUMNS_MAX] = {0}, last = (int)strlen(alignment) - 1, column = 0, owed = 0;
+    int widths[COLUMNS_MAX] = {}, last = (int)strlen(alignment) - 1, column = 0, owed = 0;
     for (const char *cell = columns->text; cell < end; cell++) {
         widths[column] = width_of(cell) > widths[column] ? width_of(cell) : widths[column];
         cell += strcspn(cell, "\t\n");

@@ -24,9 +24,9 @@ int main(int count, char **arguments)
         return STATUS_USAGE;
     }
     Program program = {.arguments = arguments + skipped};
-    Executable executable = {0};
+    Executable executable = {};
     Problem problem;
-    if (program_resolve(&(Options){0}, &program, environ, &executable, &problem)) {
+    if (program_resolve(&(Options){}, &program, environ, &executable, &problem)) {
         execvpe(executable.file, program.arguments, executable.environment.entries);
         refuse(&problem, STATUS_CANNOT_RUN, "cannot run %s: %s", executable.file, strerror(errno));
     }

@@ -8,7 +8,6 @@
  */
 #include <limits.h>
 #include <link.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <sys/syscall.h>
 

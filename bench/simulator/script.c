@@ -108,7 +108,7 @@ Script script_make(const Scenario *scenario)
 {
     Draft draft = {.script.starts = allocate_zeroed(scenario->size + 1, sizeof(size_t))};
     int *met_by = allocate_zeroed(scenario->size, sizeof *met_by);
-    Schedule schedule = {0};
+    Schedule schedule = {};
     for (int rank = 0; rank < scenario->size; rank++) {
         scenario_build(scenario, rank, &schedule);
         for (size_t index = 0; index < schedule.count; index++)

@@ -33,7 +33,7 @@ static uint64_t value_before(const Scenario *scenario, const Schedule *schedule,
 static uint64_t value_sent(const Scenario *scenario, int source, int destination, int earlier,
                            uint64_t offset)
 {
-    Schedule schedule = {0};
+    Schedule schedule = {};
     scenario_build(scenario, source, &schedule);
     const Step *step = schedule.steps;
     while (step->kind != STEP_SEND || step->peer != destination || earlier--)
@@ -94,7 +94,7 @@ static uint64_t expected_value(const Scenario *scenario, int rank, uint64_t offs
 
 bool trace_is_right(const Scenario *scenario, int rank, uint64_t offset)
 {
-    Schedule schedule = {0};
+    Schedule schedule = {};
     scenario_build(scenario, rank, &schedule);
     uint64_t value = value_before(scenario, &schedule, schedule.count, RECEIVE_BASE + offset);
     schedule_destroy(&schedule);

@@ -58,7 +58,7 @@ typedef struct {
 
 static Status status_of(pid_t thread)
 {
-    Status status = {0};
+    Status status = {};
     FILE *file = open_about(thread, "status");
     for (char line[256]; file && fgets(line, sizeof line, file);) {
         sscanf(line, "Name: %15s", status.name);

@@ -1,7 +1,6 @@
 /* What the other threads of this process are doing, as far as /proc tells. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 

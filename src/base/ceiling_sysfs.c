@@ -75,7 +75,7 @@ static int is_visible(const struct dirent *entry)
 
 static Listing list_folder(const Path *folder)
 {
-    Listing listing = {0};
+    Listing listing = {};
     listing.count = scandir(folder->text, &listing.entries, is_visible, versionsort);
     return listing;
 }
@@ -96,7 +96,7 @@ static PortSlot read_pci_link(const Path *device)
     int best_lanes = (int)read_integer(device, "max_link_width");
     PortSlot slot = {.rate = ceiling_of_slot(speed, lanes)};
     if (!(slot.rate > 0))
-        return (PortSlot){0};
+        return (PortSlot){};
     const char *name = basename(device->text);
     snprintf(slot.address, sizeof slot.address, "%.*s", (int)strcspn(name, "."), name);
     int length = snprintf(slot.text, sizeof slot.text, "%.3g GT/s x%d", speed, lanes);
@@ -113,7 +113,7 @@ static PortSlot read_slot(const Path *owner)
     Path device = follow(owner, "device/physfn");
     if (!*device.text)
         device = follow(owner, "device");
-    PortSlot narrowest = *device.text ? read_pci_link(&device) : (PortSlot){0};
+    PortSlot narrowest = *device.text ? read_pci_link(&device) : (PortSlot){};
     for (char *last; narrowest.rate && (last = strrchr(device.text, '/'));) {
         *last = 0;
         PortSlot above = read_pci_link(&device);
@@ -264,7 +264,7 @@ void ports_list(const char *sysfs, Ports *ports)
 /* RDMA ports count words of 4 bytes. Old ones have 32 bits for it, and stop when those are full. */
 PortCounters port_counters(const char *sysfs, const Port *port)
 {
-    PortCounters counters = {0};
+    PortCounters counters = {};
     if (*port->interface) {
         Path folder = path_of("%s/class/net/%s/statistics", sysfs, port->interface);
         counters.interface.sent = (uint64_t)read_integer(&folder, "tx_bytes");

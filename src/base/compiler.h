@@ -1,4 +1,4 @@
-/* What the code asks of the compiler and the processor beyond C11. */
+/* What the code asks of the compiler and the processor beyond standard C. */
 #pragma once
 
 #include <stddef.h>
@@ -6,7 +6,7 @@
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
+#define ASSUME(condition) ((condition) ? (void)0 : unreachable())
 
 /* A FLATTEN function absorbs all that it calls, so a fast path ends at NOINLINE or COLD ones. */
 #define FLATTEN __attribute__((flatten))
@@ -17,8 +17,8 @@
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define CONTAINER_OF(pointer, Type, member) ((Type *)((char *)(pointer)-offsetof(Type, member)))
-#define ROUND_UP(value, multiple) (((value) + (multiple)-1) / (multiple) * (multiple))
+#define CONTAINER_OF(pointer, Type, member) ((Type *)((char *)(pointer) - offsetof(Type, member)))
+#define ROUND_UP(value, multiple) (((value) + (multiple) - 1) / (multiple) * (multiple))
 
 static inline uint64_t smaller(uint64_t a, uint64_t b)
 {

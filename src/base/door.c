@@ -2,7 +2,6 @@
 #include "base/door.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -16,7 +15,7 @@ enum { STEPS_FOR_EACH_CALL = 32 };
 
 void descriptors_raise_limit(void)
 {
-    struct rlimit limit = {0};
+    struct rlimit limit = {};
     getrlimit(RLIMIT_NOFILE, &limit);
     if (limit.rlim_cur == limit.rlim_max ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}))
@@ -33,7 +32,7 @@ static void watch(const Door *door, int socket)
 
 void door_open(Door *door, int listener, int greeting_length)
 {
-    *door = (Door){epoll_create1(EPOLL_CLOEXEC), listener, greeting_length, {0}, 0};
+    *door = (Door){epoll_create1(EPOLL_CLOEXEC), listener, greeting_length, {}, 0};
     if (door->events < 0)
         fatal("cannot watch sockets: %m");
     watch(door, listener);

@@ -14,7 +14,7 @@ void fatal_configure(int rank, void (*end_job)(int status, const char *line));
 COLD PRINTF_LIKE(1, 2) void complain(const char *format, ...);
 
 /* Complains, then ends the job with `status`, or with 1. */
-COLD PRINTF_LIKE(2, 3) _Noreturn void fatal_with_status(int status, const char *format, ...);
+[[noreturn]] COLD PRINTF_LIKE(2, 3) void fatal_with_status(int status, const char *format, ...);
 #define fatal(...) fatal_with_status(1, __VA_ARGS__)
 
 /* For the library's own bookkeeping: these never return NULL. Memory whose size a caller chose

@@ -83,7 +83,7 @@ bool ip_read(const char *text, IpAddress *address)
 uint64_t namespace_identity(const char *kind)
 {
     char path[32], boot[64] = "";
-    struct stat space = {0};
+    struct stat space = {};
     snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
     stat(path, &space);
     FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
@@ -245,7 +245,7 @@ static int listen_at(IpAddress address, uint16_t port)
         return -1;
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     if (!is_v4(address))
-        setsockopt(listener, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+        setsockopt(listener, IPPROTO_IPV6, IPV6_V6ONLY, &(int){}, sizeof(int));
     return bind(listener, &local.any, sizeof local) || listen(listener, SOMAXCONN)
                ? discard_socket(listener)
                : listener;
@@ -269,7 +269,7 @@ static int listen_in_range(IpAddress address)
 
 static SocketAddress local_end(int socket)
 {
-    SocketAddress local = {.v6 = {0}};
+    SocketAddress local = {.v6 = {}};
     getsockname(socket, &local.any, &(socklen_t){sizeof local});
     return local;
 }
@@ -283,7 +283,7 @@ int interfaces_listen(bool this_host_only, Whereabouts *whereabouts)
     }
     for (int index = 0; index < whereabouts->count; index++)
         has_v6 |= !is_v4(whereabouts->addresses[index]);
-    IpAddress everywhere = {0};
+    IpAddress everywhere = {};
     if (!has_v6)
         memcpy(&everywhere, v4_prefix, V4_OFFSET);
     int listener = listen_in_range(is_loopback ? whereabouts->addresses[0] : everywhere);
@@ -344,7 +344,7 @@ IpAddress interfaces_address_of(int socket)
 
 IpAddress interfaces_partner_of(int socket)
 {
-    SocketAddress remote = {.v6 = {0}};
+    SocketAddress remote = {.v6 = {}};
     getpeername(socket, &remote.any, &(socklen_t){sizeof remote});
     return ip_of(&remote);
 }

@@ -1,8 +1,6 @@
 /* Intrusive circular lists. The head is a node of its own, so no operation branches. */
 #pragma once
 
-#include <stdbool.h>
-
 typedef struct List {
     struct List *next, *previous;
 } List;

@@ -15,7 +15,7 @@
 enum { STREAK_FOR_BIAS = 256 };
 enum { PATIENCE = 500 * MICROSECOND, SPINS = 200 };
 
-_Thread_local Locker *lock_self;
+thread_local Locker *lock_self;
 Locker *_Atomic lock_favourite;
 atomic_int lock_contenders;
 
@@ -57,7 +57,7 @@ static Locker *enrol(void)
         unused = locker->next_unused;
     pthread_mutex_unlock(&unused_mutex);
     if (!locker) {
-        locker = aligned_alloc(_Alignof(Locker), sizeof *locker);
+        locker = aligned_alloc(alignof(Locker), sizeof *locker);
         if (!locker)
             fatal("out of memory for a new thread");
         atomic_init(&locker->depth, 0);

@@ -7,20 +7,19 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #include "base/compiler.h"
 
 /* A thread's side of the lock. `depth` counts its nested holds and only that thread writes it. */
 typedef struct Locker {
-    _Alignas(CACHE_LINE) atomic_uint depth;
+    alignas(CACHE_LINE) atomic_uint depth;
     struct Locker *next_unused;
 } Locker;
 
 /* Set in `depth` while the hold is by the mutex and not by the bias. */
 enum { LOCK_BY_MUTEX = 1 << 30 };
 
-extern _Thread_local Locker *lock_self __attribute__((tls_model("initial-exec")));
+extern thread_local Locker *lock_self __attribute__((tls_model("initial-exec")));
 extern Locker *_Atomic lock_favourite;
 extern atomic_int lock_contenders;
 

@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,8 +56,7 @@ static bool parse_bytes(const char *text, uint64_t *value)
     uint64_t number = strtoull(text, &rest, 10);
     bool is_number = isdigit((unsigned char)*text) && !errno;
     int unit = find_word(rest, units, COUNT_OF(units));
-    return is_number && unit >= 0 &&
-           !__builtin_mul_overflow(number, UINT64_C(1) << unit / 3 * 10, value);
+    return is_number && unit >= 0 && !ckd_mul(value, number, UINT64_C(1) << unit / 3 * 10);
 }
 
 bool setting_next_item(const char **list, SettingItem *item)

@@ -1,7 +1,6 @@
 /* Every setting of the library. Each is an environment variable, read once. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum {

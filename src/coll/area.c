@@ -21,7 +21,7 @@ enum {
     CROWDED_RADIX = 256,
 };
 
-_Static_assert(RADIX *RADIX *RADIX *RADIX >= AREA_MOST_MEMBERS, "AREA_MOST_LEVELS are enough");
+static_assert(RADIX * RADIX * RADIX * RADIX >= AREA_MOST_MEMBERS, "AREA_MOST_LEVELS are enough");
 
 static int open_areas;
 

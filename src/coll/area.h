@@ -35,7 +35,7 @@ enum {
 enum { STAMP_IN_SHUTTLE = 64, STAMP_IN_SLOT = 128, STAMP_PHASE = 256, STAMP_ROUND = 512 };
 
 typedef struct {
-    _Alignas(CACHE_LINE) char payload[CELL_PAYLOAD];
+    alignas(CACHE_LINE) char payload[CELL_PAYLOAD];
     _Atomic uint64_t stamp;
 } Cell;
 
@@ -48,17 +48,17 @@ typedef struct {
 
 typedef struct {
     Cell cells[AREA_DEPTH];
-    _Alignas(CACHE_PAIR) _Atomic uint64_t finished;
-    _Alignas(CACHE_PAIR) _Atomic uint64_t stuck_at; /* a hint, for the members on the same core */
+    alignas(CACHE_PAIR) _Atomic uint64_t finished;
+    alignas(CACHE_PAIR) _Atomic uint64_t stuck_at; /* a hint, for the members on the same core */
 } Seat;
 
 typedef struct {
     atomic_int stalled; /* how many members wait for others to finish a round */
     atomic_int drowsy;  /* how many crowded members may sleep while they wait for posts */
-    _Alignas(CACHE_PAIR) atomic_int tally; /* how many have come to a meeting that counts them */
-    _Alignas(CACHE_PAIR) _Atomic uint64_t devices_from; /* a round, or 0; see area_is_on_devices */
-    _Alignas(CACHE_PAIR) PairCell pair[PAIR_DEPTH][2];
-    _Alignas(CACHE_PAIR) atomic_short cores[AREA_MOST_MEMBERS]; /* where each last waited; a hint */
+    alignas(CACHE_PAIR) atomic_int tally; /* how many have come to a meeting that counts them */
+    alignas(CACHE_PAIR) _Atomic uint64_t devices_from; /* a round, or 0; see area_is_on_devices */
+    alignas(CACHE_PAIR) PairCell pair[PAIR_DEPTH][2];
+    alignas(CACHE_PAIR) atomic_short cores[AREA_MOST_MEMBERS]; /* where each last waited; a hint */
     Seat seats[];
 } AreaBoard;
 
@@ -122,7 +122,7 @@ bool area_is_last_on_core(Area *area, uint64_t steps);
  * this member finish the present round, and that orders the relaxed accesses. */
 static inline void area_call_for_devices(const Area *area)
 {
-    atomic_compare_exchange_strong_explicit(&area->board->devices_from, &(uint64_t){0},
+    atomic_compare_exchange_strong_explicit(&area->board->devices_from, &(uint64_t){},
                                             area->round + AREA_DEPTH + 1, memory_order_relaxed,
                                             memory_order_relaxed);
 }

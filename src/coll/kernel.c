@@ -19,18 +19,12 @@ enum { SET_PLAIN, SET_AVX2, SET_AVX512, SET_COUNT };
     KERNEL(name, Type, result)                                                                     \
     __attribute__((target("avx2"))) KERNEL(name##_avx2, Type, result)                              \
         __attribute__((target("avx512f,avx512bw,avx512dq"))) KERNEL(name##_avx512, Type, result)
-#define EACH_SET(name)                                                                             \
-    {                                                                                              \
-        name, name##_avx2, name##_avx512                                                           \
-    }
+#define EACH_SET(name) {name, name##_avx2, name##_avx512}
 typedef __float128 Float128;
 #else
 enum { SET_PLAIN, SET_COUNT };
 #define VECTORISED KERNEL
-#define EACH_SET(name)                                                                             \
-    {                                                                                              \
-        name                                                                                       \
-    }
+#define EACH_SET(name) {name}
 typedef long double Float128;
 #endif
 

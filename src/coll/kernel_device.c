@@ -15,9 +15,7 @@ typedef struct {
 } Format;
 
 #define AS_IT_IS(stored, bits, worked)                                                             \
-    {                                                                                              \
-        stored, worked, "mov.b" bits " %x, %a; mov.b" bits " %y, %b;", "mov.b" bits " %a, %z;"     \
-    }
+    {stored, worked, "mov.b" bits " %x, %a; mov.b" bits " %y, %b;", "mov.b" bits " %a, %z;"}
 
 static const Format formats[ELEMENT_COUNT] = {
     [ELEMENT_INT8] = AS_IT_IS("s8", "32", "s32"),

@@ -41,7 +41,7 @@ MeetingStyle meeting_style(const Area *area, const Collective *collective)
     case COLL_ALLREDUCE:
         if (length <= CELL_PAYLOAD || length <= FOLD_MOST_READ / (uint64_t)area->most_operands)
             return MEETING_FOLD;
-        /* fall through */
+        [[fallthrough]];
     case COLL_REDUCE_SCATTER:
         return collective->reducer->unit <= part_of_slot(area) ? MEETING_SLICE : MEETING_NONE;
     default:
@@ -152,7 +152,7 @@ static Advance wait_to_advance(Meeting *meeting)
 {
     Advance advance = ADVANCE_STUCK;
     bool drowsy = false;
-    for (Waiter waiter = {0}; advance == ADVANCE_STUCK; advance = meeting_advance(meeting)) {
+    for (Waiter waiter = {}; advance == ADVANCE_STUCK; advance = meeting_advance(meeting)) {
         if (UNLIKELY(waiter.is_asked)) {
             meeting_tell_awaited(meeting);
             core_give_account(meeting->area->endpoint, &waiter);

@@ -47,8 +47,8 @@ COLD void meeting_tell_awaited(const Meeting *meeting);
 /* Begins a meeting and waits for its end. */
 CollResult meeting_run(Area *area, const Collective *collective, MeetingStyle style);
 
-COLD _Noreturn void meeting_refuse(const Area *area, uint64_t own_length, int rank,
-                                   uint64_t length);
+[[noreturn]] COLD void meeting_refuse(const Area *area, uint64_t own_length, int rank,
+                                      uint64_t length);
 
 /* So many looks take about as long as an answer from a far core. */
 enum { QUICK_LOOKS = 32 };

@@ -12,7 +12,7 @@ struct Scratch {
     uint64_t length;
     Gpu *gpu;     /* or NULL, */
     void *memory; /* and then this is `bytes` */
-    _Alignas(max_align_t) char bytes[];
+    alignas(max_align_t) char bytes[];
 };
 
 static void move_first(Scratch **to, Scratch **from)
@@ -32,7 +32,7 @@ void schedule_recycle(Schedule *schedule, ScratchMark mark)
 
 void schedule_clear(Schedule *schedule)
 {
-    schedule_recycle(schedule, (ScratchMark){0});
+    schedule_recycle(schedule, (ScratchMark){});
     while (schedule->recycled) {
         Scratch *scratch = schedule->recycled;
         schedule->recycled = scratch->next;
@@ -70,7 +70,7 @@ static Buffer take_scratch(Schedule *schedule, Gpu *gpu, uint64_t length)
 {
     if (length <= (gpu ? 0 : SCHEDULE_OWN_SCRATCH - schedule->own_used)) {
         char *bytes = schedule->own + schedule->own_used;
-        schedule->own_used += ROUND_UP(length, _Alignof(max_align_t));
+        schedule->own_used += ROUND_UP(length, alignof(max_align_t));
         return buffer_of_bytes(bytes, length);
     }
     Scratch **link = &schedule->recycled;
@@ -129,7 +129,7 @@ Buffer schedule_part(Schedule *schedule, Buffer whole, uint64_t offset, uint64_t
         return buffer_part(whole, offset, length);
     length = smaller(length, whole.length - smaller(offset, whole.length));
     if (!length)
-        return (Buffer){0};
+        return (Buffer){};
     if (offset % layout->size)
         return (Buffer){whole.base, adopt(schedule, layout_slice(layout, offset, length)), length};
     uintptr_t skipped = offset / layout->size * (uintptr_t)layout->extent;
@@ -140,7 +140,7 @@ Layout *schedule_column(Schedule *schedule, uint64_t length, int columns)
 {
     if (!length || columns == 1)
         return NULL;
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     layout_add(&builder, 0, length, NULL);
     return adopt(schedule, layout_finish(&builder, (int64_t)length * columns));
 }

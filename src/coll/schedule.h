@@ -46,7 +46,7 @@ typedef struct {
     size_t layout_count, layout_capacity;
     Scratch *scratch, *recycled;
     uint64_t own_used;
-    _Alignas(max_align_t) char own[SCHEDULE_OWN_SCRATCH];
+    alignas(max_align_t) char own[SCHEDULE_OWN_SCRATCH];
 } Schedule;
 
 /* Drops the steps and the scratch memory, but keeps room for more steps. */

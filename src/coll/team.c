@@ -16,7 +16,7 @@ Team *team_create(Endpoint *endpoint, uint64_t context, PeerMap members, int ran
     team->endpoint = endpoint;
     team->context = context;
     team->members = members;
-    team->remote = remote ? *remote : (PeerMap){0};
+    team->remote = remote ? *remote : (PeerMap){};
     team->shape = (Shape){.rank = rank, .size = members.size, .remote_size = team->remote.size};
     team->surveyed = team->may_meet = false;
     team->blocking = team->started = (Track){.next_try = FIRST_TRY};

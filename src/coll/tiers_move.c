@@ -89,7 +89,7 @@ void barrier_tiered(Schedule *schedule, const Collective *collective)
     Tiers tiers = tiers_of(schedule, 0, 0);
     tiers_on_host(&tiers, (Collective){.kind = COLL_GATHER});
     tiers_across(&tiers, *collective);
-    tiers_bcast_on_host(&tiers, (Buffer){0});
+    tiers_bcast_on_host(&tiers, (Buffer){});
 }
 
 void bcast_tiered(Schedule *schedule, const Collective *collective)
@@ -124,7 +124,7 @@ static Relay relay_for_root(const Tiers *tiers, const Collective *collective, co
 {
     Schedule *schedule = tiers->schedule;
     uint64_t length = block_length(collective, schedule->shape.rank);
-    Relay relay = {0};
+    Relay relay = {};
     if (schedule->shape.rank == collective->root) {
         relay.row = row_make(tiers, all);
         relay.by_host = row_by_host(tiers, relay.row);

@@ -37,7 +37,7 @@ void core_set_witness(Endpoint *endpoint, Witness *witness);
         core_push(endpoint);                                                                       \
         if (condition)                                                                             \
             break;                                                                                 \
-        for (Waiter waiter_ = {0}; core_wait_step(endpoint, &waiter_), !(condition);) {            \
+        for (Waiter waiter_ = {}; core_wait_step(endpoint, &waiter_), !(condition);) {             \
             if (UNLIKELY(waiter_.is_asked)) {                                                      \
                 telling;                                                                           \
                 core_give_account(endpoint, &waiter_);                                             \

@@ -17,7 +17,7 @@ typedef struct {
     uint64_t seal;
 } AddressContent;
 
-_Static_assert(sizeof(AddressContent) <= sizeof(Address), "an address must fit its public type");
+static_assert(sizeof(AddressContent) <= sizeof(Address), "an address must fit its public type");
 
 typedef struct {
     char text[24];
@@ -185,7 +185,7 @@ void core_peer_address(Endpoint *endpoint, int index, Address *address)
 {
     AddressContent content = {.contact = address_contact(endpoint, index)};
     content.seal = seal_of(&content.contact);
-    *address = (Address){0};
+    *address = (Address){};
     memcpy(address, &content, sizeof content);
 }
 

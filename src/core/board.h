@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/compiler.h"
@@ -21,12 +20,12 @@ typedef struct {
 typedef struct {
     bool crowded;           /* fixed before any peer knows of the endpoint */
     atomic_bool throttling; /* it holds too much unreceived data, and wants envelopes only */
-    _Alignas(CACHE_PAIR) atomic_uint nudges; /* its helper sleeps on this */
-    atomic_int waiters;                      /* its threads that yield or sleep in the library */
-    _Alignas(CACHE_PAIR) atomic_uint adverts_in_use; /* a bit for each */
+    alignas(CACHE_PAIR) atomic_uint nudges; /* its helper sleeps on this */
+    atomic_int waiters;                     /* its threads that yield or sleep in the library */
+    alignas(CACHE_PAIR) atomic_uint adverts_in_use; /* a bit for each */
     Advert adverts[ADVERTS];
     /* For each of its first transfers, the chunks that neither side has taken yet. */
     struct {
-        _Alignas(CACHE_LINE) _Atomic uint64_t chunks;
+        alignas(CACHE_LINE) _Atomic uint64_t chunks;
     } claims[CLAIM_WORDS];
 } Board;

@@ -28,7 +28,7 @@ typedef struct __attribute__((packed, may_alias)) {
     };
 } Brief;
 
-_Static_assert(sizeof(Brief) == sizeof(BriefAddress), "a brief address fills its type");
+static_assert(sizeof(Brief) == sizeof(BriefAddress), "a brief address fills its type");
 
 static BriefTcp shorten_tcp(const TcpName *name)
 {

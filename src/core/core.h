@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/uio.h>
 
@@ -208,7 +207,7 @@ void core_wait_step(Endpoint *endpoint, Waiter *waiter);
 /* A sleeper wakes for any packet. Whoever makes `condition` true in another way, from another
  * thread or through shared memory, calls core_wake afterwards. */
 #define CORE_WAIT_UNTIL(endpoint, condition)                                                       \
-    for (Waiter waiter_ = (core_push(endpoint), (Waiter){0}); !(condition);)                       \
+    for (Waiter waiter_ = (core_push(endpoint), (Waiter){}); !(condition);)                        \
     core_wait_step(endpoint, &waiter_)
 
 /* A load and a branch unless the peer, which is local or this endpoint itself, is asleep. */

@@ -11,7 +11,7 @@ bool core_may_expose(const Endpoint *endpoint)
 
 NetExposure *core_expose(Endpoint *endpoint, void *base, uint64_t length, NetKey *key)
 {
-    *key = (NetKey){0};
+    *key = (NetKey){};
     if (!length || !core_may_expose(endpoint))
         return NULL;
     NetLink *fabric = endpoint->network->fabric;

@@ -49,7 +49,7 @@ struct dunlin_message {
     uint8_t hashed;  /* a bit for each class */
     bool is_offer;
     List buckets[MATCH_CLASSES];
-    _Alignas(8) unsigned char payload[];
+    alignas(8) unsigned char payload[];
 };
 
 static inline bool pattern_matches(Pattern pattern, Tag tag, int source)

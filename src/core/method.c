@@ -1,8 +1,6 @@
 /* The bookkeeping behind method.h. Medians keep a descheduled peer from swaying the choice. */
 #include "core/method.h"
 
-#include <stdbool.h>
-
 enum { SMALLEST_CLASS_BITS = 15 };
 
 /* Trials are spaced to cost about this share of the time, within these limits. */
@@ -46,7 +44,7 @@ Method method_choose(MethodChooser *chooser, uint64_t length, uint64_t awaited)
         return class->on_trial;
     }
     class->trial_left = 0;
-    float costs[METHOD_COUNT] = {0};
+    float costs[METHOD_COUNT] = {};
     Method best = find_best(class, methods, costs);
     /* A slow spell of the machine's own can oust the best, and its times would then keep it out. */
     if (best != class->in_use)

@@ -31,7 +31,7 @@ ShmPeer *link_find_peer(ShmLink *link, uint64_t id)
 void peer_greet(Endpoint *endpoint, Peer *peer)
 {
     Contact self = address_contact(endpoint, endpoint->self);
-    send_packet(endpoint, peer, PACKET_HELLO, (PacketHeader){0}, &self, sizeof self);
+    send_packet(endpoint, peer, PACKET_HELLO, (PacketHeader){}, &self, sizeof self);
 }
 
 COLD Peer *peer_try_connect(Endpoint *endpoint, int index)

@@ -236,7 +236,7 @@ dunlin_result dunlin_send_active(dunlin_endpoint *endpoint, int peer, int number
     if (length > DUNLIN_ACTIVE_MAX)
         return DUNLIN_TOO_LONG;
     core_send_active(endpoint, peer, number, header,
-                     buffer_locate(buffer_of_bytes(payload, length)), (Buffer){0}, 0, 0);
+                     buffer_locate(buffer_of_bytes(payload, length)), (Buffer){}, 0, 0);
     return DUNLIN_OK;
 }
 

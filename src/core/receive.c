@@ -154,7 +154,7 @@ static bool deliver_carriage(Endpoint *endpoint, Peer *peer, const void *payload
     peer->train.arrived += length;
     if (peer->train.arrived < train.length)
         return true;
-    peer->train = (Train){0};
+    peer->train = (Train){};
     if (train.receive)
         operation_end(train.receive, OPERATION_DONE);
     return !train.receive || wants_more(endpoint);
@@ -317,7 +317,7 @@ struct iovec link_landing(NetPeer *from, LongPacket packet)
     Buffer buffer = link_destination(from, packet, &start);
     uint64_t next = start + packet.arrived, end = smaller(start + packet.length, buffer.length);
     if (buffer.layout || next >= end)
-        return (struct iovec){0};
+        return (struct iovec){};
     return (struct iovec){(char *)buffer.base + next, end - next};
 }
 

@@ -1,6 +1,7 @@
 /* Sending. A packet goes straight into the link if there is room and nothing is queued before it.
  * Otherwise it joins the peer's backlog: a send as it is, and any other packet as a copy.
  */
+#include <stddef.h>
 #include <stdlib.h>
 
 #include "base/fatal.h"
@@ -91,7 +92,7 @@ static bool send_train_in_ring(Peer *peer, Tag tag, Buffer buffer)
         uint32_t length = (uint32_t)smaller(buffer.length - offset, EAGER_MAX);
         Reservation room;
         if (!shm_reserve_in_ring(&peer->link, prefix + length, &room))
-            __builtin_unreachable();
+            unreachable();
         if (prefix)
             *(uint64_t *)room.payload = buffer.length;
         buffer_read(buffer, offset, (char *)room.payload + prefix, length);
@@ -236,7 +237,7 @@ static void send_pieces(Endpoint *endpoint, Peer *peer, unsigned kind, PacketHea
 void send_packet(Endpoint *endpoint, Peer *peer, unsigned kind, PacketHeader header,
                  const void *payload, uint32_t length)
 {
-    send_pieces(endpoint, peer, kind, header, buffer_of_bytes(payload, length), (Buffer){0}, 0, 0);
+    send_pieces(endpoint, peer, kind, header, buffer_of_bytes(payload, length), (Buffer){}, 0, 0);
 }
 
 void core_send_active(Endpoint *endpoint, int index, int id, Tag header, Buffer prefix, Buffer data,

@@ -68,7 +68,7 @@ bool stripe_next(Endpoint *endpoint, Transfer *send)
     Buffer buffer = send->operation->buffer;
     uint64_t offset = send->carried + send->striped, length = send->length - offset;
     int64_t now = clock_now();
-    RailLoad rails[RAILS_MAX] = {0};
+    RailLoad rails[RAILS_MAX] = {};
     remote->type->load(&remote->link, rails);
     int index = choose_rail(remote, rails, length, now), rails_up = 0;
     if (index < 0 || !rails[index].is_ready)

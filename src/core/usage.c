@@ -53,12 +53,12 @@ void rails_add(Rails *rails, const RailUsage *rail)
 
 Rails core_rails(const Endpoint *endpoint)
 {
-    Rails rails = {0};
+    Rails rails = {};
     for (int index = 0; index < endpoint->peer_count; index++) {
         const Peer *peer = endpoint->peers[index];
         if (!peer || !peer->remote)
             continue;
-        RailReport reports[RAILS_MAX] = {0};
+        RailReport reports[RAILS_MAX] = {};
         const char *link = remote_report(peer->remote, reports);
         for (const RailReport *report = reports; report < reports + RAILS_MAX; report++) {
             RailUsage rail = {.bytes = report->sent};

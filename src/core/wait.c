@@ -134,7 +134,7 @@ static void linger(void)
 NOINLINE FLATTEN void core_wait_step(Endpoint *endpoint, Waiter *waiter)
 {
     if (attend(endpoint, waiter->since)) {
-        *waiter = (Waiter){0};
+        *waiter = (Waiter){};
         if (UNLIKELY(expects_burst(endpoint)))
             linger();
     } else if (UNLIKELY(endpoint->steps_slowly || waiter->spins == SPINS)) {

@@ -9,7 +9,7 @@
 
 typedef void Procedure(void);
 
-#define LIKE(function) __typeof__(function) *call
+#define LIKE(function) typeof(function) *call
 
 /* attribute.c; the functions of communicators, datatypes and windows have the same types. */
 

@@ -52,9 +52,8 @@ int adapt_grequest_start(LIKE(MPI_Grequest_start), Procedure *query, Procedure *
     Generalised *callbacks = allocate_state(&frame, sizeof *callbacks);
     if (!callbacks)
         return frame.failure;
-    *callbacks =
-        (Generalised){(__typeof__(callbacks->query))query, (__typeof__(callbacks->release))release,
-                      (__typeof__(callbacks->cancel))cancel, state};
+    *callbacks = (Generalised){(typeof(callbacks->query))query, (typeof(callbacks->release))release,
+                               (typeof(callbacks->cancel))cancel, state};
     int failure = call(call_query, call_release, call_cancel, callbacks, request);
     if (failure)
         free(callbacks);

@@ -10,8 +10,8 @@
 #include "fortran/section.h"
 #include "fortran/symbol.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
-               "an INTEGER is read from the start of an attribute, an MPI_File and a Length");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+              "an INTEGER is read from the start of an attribute, an MPI_File and a Length");
 
 /* It is optional in mpi_f08. */
 static inline void error_out(int *ierror, int failure)

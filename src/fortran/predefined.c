@@ -1,6 +1,5 @@
 /* Procedures that Fortran has and C does not. */
 #include <mpi.h>
-#include <stdbool.h>
 
 #include "fortran/symbol.h"
 

@@ -82,7 +82,7 @@ typedef struct {
     Follower follower;
     Section section;
     char *before; /* what the copy held when last in step with the section; NULL if it only goes */
-    _Alignas(max_align_t) char elements[];
+    alignas(max_align_t) char elements[];
 } Copy;
 
 static inline __attribute__((always_inline)) void move_row(Copy *copy, char *row, size_t offset,
@@ -101,7 +101,7 @@ static void move(Copy *copy, bool back)
 {
     const Section *section = &copy->section;
     size_t bytes = section->element_bytes, row_bytes = bytes * section->dimensions[0].extent;
-    ptrdiff_t index[MAX_DIMENSIONS] = {0};
+    ptrdiff_t index[MAX_DIMENSIONS] = {};
     char *row = section->first;
     for (size_t offset = 0; offset < section->bytes; offset += row_bytes) {
         if (bytes == sizeof(double))

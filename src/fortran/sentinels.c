@@ -1,12 +1,10 @@
 /* Defines Fortran's constants that are addresses, and tells C where they are. */
 #include "fortran/sentinels.h"
 
-#include <stdbool.h>
-
 #include "fortran/symbol.h"
 
 /* The linker warns if a program's common block is more aligned than its definition here. */
-#define COMMON _Alignas(CACHE_LINE)
+#define COMMON alignas(CACHE_LINE)
 
 COMMON FirstBlock first_block;
 COMMON SecondBlock second_block;

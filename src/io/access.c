@@ -25,7 +25,7 @@ static bool accumulate(Outcome *total, Outcome step, uint64_t wanted)
 
 static Outcome move_pieces(Storage *storage, bool write, Region region, char *bytes)
 {
-    Outcome total = {0};
+    Outcome total = {};
     LayoutCursor cursor = region_cursor(region);
     for (LayoutPiece piece; layout_next(&cursor, &piece);) {
         int64_t offset = region.view.origin + piece.displacement;
@@ -54,7 +54,7 @@ static Outcome read_sieving(IoFile *file, Region region, char *bytes)
 {
     uint64_t room = file->storage.block > SIEVE ? smaller(file->storage.block, SIEVE_MAX) : SIEVE;
     char *scratch = allocate(room);
-    Outcome total = {0}, step;
+    Outcome total = {}, step;
     Region part;
     do {
         part = region_part(region, total.bytes, smaller(region.length - total.bytes, room));
@@ -86,7 +86,7 @@ static Outcome move_staged(IoFile *file, const Access *access)
 {
     uint64_t length = access->region.length;
     char *stage = allocate(smaller(length, STAGE));
-    Outcome total = {0}, step;
+    Outcome total = {}, step;
     Region part;
     do {
         part = region_part(access->region, total.bytes, smaller(length - total.bytes, STAGE));
@@ -103,7 +103,7 @@ static Outcome move_staged(IoFile *file, const Access *access)
 Outcome io_access(IoFile *file, const Access *access)
 {
     if (!access->region.length)
-        return (Outcome){0};
+        return (Outcome){};
     if (access->memory.layout)
         return UNLOCKED(move_staged(file, access));
     return UNLOCKED(move_packed(file, access->write, access->region, access->memory.base));

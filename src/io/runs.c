@@ -14,7 +14,7 @@ static void append(RunList *list, Run run)
 
 void runs_describe(RunList *list, Region region, int64_t base)
 {
-    Run run = {0};
+    Run run = {};
     LayoutCursor cursor = region_cursor(region);
     for (LayoutPiece piece; layout_next(&cursor, &piece);) {
         uint32_t offset = (uint32_t)(region.view.origin + piece.displacement - base);

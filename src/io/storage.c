@@ -137,7 +137,7 @@ int storage_size(Storage *storage, int64_t *size)
         *size = (int64_t)fresh.stx_size;
         return 0;
     }
-    struct stat facts = {0};
+    struct stat facts = {};
     int error = ERROR_OF(fstat(storage->descriptor, &facts));
     *size = facts.st_size;
     return error;

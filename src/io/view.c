@@ -1,4 +1,6 @@
 /* Arithmetic between places in a view's stream and offsets in the file. */
+#include <stdckdint.h>
+
 #include "io/view.h"
 
 View view_create(Layout *layout, int64_t origin)
@@ -52,7 +54,7 @@ uint64_t view_length_without_overlap(View view)
     /* The first element to overlap any overlaps element 0, as all are spaced alike. */
     for (uint64_t index = 1; index * step < span; index += clearance / step + 1) {
         if (!step || !find_clearance(layout, index * step, &clearance))
-            return __builtin_mul_overflow(index, layout->size, &length) ? UINT64_MAX : length;
+            return ckd_mul(&length, index, layout->size) ? UINT64_MAX : length;
         if (clearance == UINT64_MAX)
             break;
     }
@@ -62,7 +64,7 @@ uint64_t view_length_without_overlap(View view)
 bool region_bounds(Region region, int64_t *low, int64_t *high)
 {
     const Layout *layout = region.view.layout;
-    if (__builtin_add_overflow(region.start, region.length, high))
+    if (ckd_add(high, region.start, region.length))
         return false;
     *low = (int64_t)region.start;
     if (layout && region.length) {
@@ -74,8 +76,8 @@ bool region_bounds(Region region, int64_t *low, int64_t *high)
             *high = layout_displacement(layout, region.start + region.length - 1) + 1;
         }
     }
-    return !__builtin_add_overflow(*low, region.view.origin, low) &&
-           !__builtin_add_overflow(*high, region.view.origin, high) && *low >= 0;
+    return !ckd_add(low, *low, region.view.origin) && !ckd_add(high, *high, region.view.origin) &&
+           *low >= 0;
 }
 
 int64_t region_offset(Region region, uint64_t index)

@@ -4,7 +4,6 @@
 #include "job/cores.h"
 
 #include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +11,7 @@
 
 CpuSet cores_allowed(pid_t process)
 {
-    CpuSet allowed = {0};
+    CpuSet allowed = {};
     if (sched_getaffinity(process, sizeof allowed, allowed.sets))
         sched_getaffinity(0, sizeof allowed, allowed.sets);
     return allowed;

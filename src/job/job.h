@@ -1,7 +1,6 @@
 /* Who this process is in its job, and a small table through which ranks find each other. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>

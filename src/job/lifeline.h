@@ -8,7 +8,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdbool.h>
 
 /* `owner` is a process, or a process group negated. */
 static inline bool lifeline_attach(int read_end, pid_t owner)

@@ -65,7 +65,7 @@ static bool read_repetition(const char **text, Mapping *mapping)
 
 bool mapping_parse(const char *text, Mapping *mapping)
 {
-    *mapping = (Mapping){0};
+    *mapping = (Mapping){};
     bool is_valid = skip(&text, "(vector");
     while (is_valid && skip(&text, ","))
         is_valid = skip(&text, "[") ? read_repetition(&text, mapping) : read_block(&text, mapping);

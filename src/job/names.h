@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* Returns false with errno set, to EADDRINUSE if this job has the name already. */

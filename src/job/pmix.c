@@ -54,7 +54,7 @@ static struct {
 
 static Process self;
 
-#define LOAD(library, name) (calls.name = (__typeof__(calls.name))dlsym(library, "PMIx_" #name))
+#define LOAD(library, name) (calls.name = (typeof(calls.name))dlsym(library, "PMIx_" #name))
 
 static void load_library(void)
 {
@@ -78,7 +78,7 @@ static Value get(uint32_t rank, const char *key)
 {
     Process owner = self;
     owner.rank = rank;
-    Value *found = NULL, value = {0};
+    Value *found = NULL, value = {};
     if (calls.Get(&owner, key, NULL, 0, &found) == 0)
         value = *found;
     free(found);
@@ -96,7 +96,7 @@ static int get_number(uint32_t rank, const char *key)
 static char *map_hosts(int size)
 {
     int *hosts = allocate_zeroed((size_t)size, sizeof(int));
-    Table numbers = {0};
+    Table numbers = {};
     for (int rank = 0, count = 0; rank < size; rank++) {
         char *name = pmix_get(rank, "pmix.hname");
         if (!name)

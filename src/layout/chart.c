@@ -11,7 +11,7 @@ enum { WORD = sizeof(uint64_t), RECORD_WORDS = 3 };
 Chart layout_chart(Layout *layout)
 {
     Layout *first = layout_list(layout);
-    Chart chart = {0};
+    Chart chart = {};
     for (const Layout *each = first; each; each = each->next)
         chart.length += (each->part_count + 1) * RECORD_WORDS * WORD;
     uint64_t *word = chart.words = allocate(chart.length);

@@ -270,7 +270,7 @@ static void copy_range(Range *range, Direction direction) // NOLINT(misc-no-recu
             copy_flat(range, direction);
             return;
         }
-        Range largest = {0};
+        Range largest = {};
         uint64_t half = range->length / 2;
         for (uint64_t part = part_holding(layout, range->offset); range->length;) {
             if (!range->offset && range->length >= layout->size && is_row(layout)) {
@@ -303,7 +303,7 @@ static void copy_stream(const Layout *layout, const void *base, uint64_t offset,
 NOINLINE void layout_pack(const Layout *layout, const void *base, uint64_t offset, void *packed,
                           uint64_t length)
 {
-    _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
+    alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
     char *to = packed;
     if (UNLIKELY(layout->on_device)) {
         device_read((Buffer){(void *)base, (Layout *)layout, 0}, offset, packed, length);
@@ -336,7 +336,7 @@ NOINLINE void layout_unpack(const Layout *layout, void *base, uint64_t offset, c
 
 static NOINLINE void copy_between_layouts(Buffer to, Buffer from, uint64_t length)
 {
-    _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
+    alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
     for (uint64_t offset = 0; offset < length; offset += BOUNCE_BYTES) {
         uint64_t bytes = smaller(BOUNCE_BYTES, length - offset);
         copy_stream(from.layout, from.base, offset, bounce, bytes, PACKING);

@@ -106,7 +106,7 @@ static Layout *decode_one(Decoder *decoder)
     uint64_t parts = take_word(decoder), has_children = take_word(decoder);
     if (has_children > 1 || parts > decoder->words_left / (2 + has_children))
         return NULL;
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     for (uint64_t part = 0; part < parts; part++) {
         int64_t displacement = (int64_t)take_word(decoder);
         uint64_t count = take_word(decoder), number = has_children ? take_word(decoder) : 0;

@@ -6,6 +6,7 @@
  */
 #include "layout/layout.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "base/fatal.h"
@@ -74,9 +75,9 @@ bool layout_span(const Layout *layout, uint64_t count, int64_t *low, int64_t *hi
     *low = *high = 0;
     if (!count || !layout->size)
         return true;
-    return !__builtin_mul_overflow(count - 1, layout->extent, &last) &&
-           !__builtin_add_overflow(layout->true_lb, last < 0 ? last : 0, low) &&
-           !__builtin_add_overflow(layout->true_ub, last > 0 ? last : 0, high);
+    return !ckd_mul(&last, count - 1, layout->extent) &&
+           !ckd_add(low, layout->true_lb, last < 0 ? last : 0) &&
+           !ckd_add(high, layout->true_ub, last > 0 ? last : 0);
 }
 
 /* Leaves room for one more part and the end mark. */
@@ -131,9 +132,8 @@ static bool append(LayoutBuilder *builder, int64_t displacement, uint64_t length
     if (!make_room(builder, child) || (child && !layout_span(child, count, &low, &high)))
         return false;
     Layout *draft = builder->draft;
-    if (__builtin_add_overflow(low, displacement, &low) ||
-        __builtin_add_overflow(high, displacement, &high) ||
-        __builtin_add_overflow(draft->size, length, &size))
+    if (ckd_add(&low, low, displacement) || ckd_add(&high, high, displacement) ||
+        ckd_add(&size, draft->size, length))
         return false;
     widen_bounds(draft, low, high);
     if (child || !extends_last_run(draft, displacement)) {
@@ -148,7 +148,7 @@ static bool append(LayoutBuilder *builder, int64_t displacement, uint64_t length
             draft->ascending = false;
     }
     draft->size = (uint64_t)size;
-    return !__builtin_sub_overflow(draft->true_ub, draft->true_lb, &span);
+    return !ckd_sub(&span, draft->true_ub, draft->true_lb);
 }
 
 static bool append_runs(LayoutBuilder *builder, int64_t displacement, uint64_t length,
@@ -159,7 +159,7 @@ static bool append_runs(LayoutBuilder *builder, int64_t displacement, uint64_t l
         return false;
     LayoutCursor cursor = layout_cursor(child, 0, length);
     for (LayoutPiece piece; layout_next(&cursor, &piece);)
-        if (__builtin_add_overflow(piece.displacement, displacement, &piece.displacement) ||
+        if (ckd_add(&piece.displacement, piece.displacement, displacement) ||
             !append(builder, piece.displacement, piece.length, NULL))
             return false;
     return true;
@@ -174,7 +174,7 @@ static bool is_transparent(const Layout *layout, uint64_t length)
     if (length == layout->size || layout_is_dense(layout))
         return true;
     int64_t tiled;
-    return child && !__builtin_mul_overflow(layout->size / child->size, child->extent, &tiled) &&
+    return child && !ckd_mul(&tiled, layout->size / child->size, child->extent) &&
            tiled == layout->extent;
 }
 
@@ -182,7 +182,7 @@ static bool append_simplified(LayoutBuilder *builder, int64_t displacement, uint
                               Layout *child)
 {
     for (; child && is_transparent(child, length); child = part_child(child, 0))
-        if (__builtin_add_overflow(displacement, child->parts[0].displacement, &displacement))
+        if (ckd_add(&displacement, displacement, child->parts[0].displacement))
             return false;
     if (child) {
         uint64_t runs = length / child->size * child->runs;
@@ -196,7 +196,7 @@ static bool append_simplified(LayoutBuilder *builder, int64_t displacement, uint
 void layout_add(LayoutBuilder *builder, int64_t displacement, uint64_t count, Layout *child)
 {
     int64_t length;
-    if (builder->failed || __builtin_mul_overflow(count, child ? child->size : 1, &length))
+    if (builder->failed || ckd_mul(&length, count, child ? child->size : 1))
         builder->failed = true;
     else if (length)
         builder->failed = !append_simplified(builder, displacement, (uint64_t)length, child);
@@ -231,7 +231,7 @@ static Layout *seal(LayoutBuilder *builder, int64_t extent)
     bool failed = builder->failed || (!builder->draft && !make_room(builder, false));
     Layout *layout = builder->draft;
     bool has_grown = builder->capacity > FIRST_CAPACITY;
-    *builder = (LayoutBuilder){0};
+    *builder = (LayoutBuilder){};
     if (failed) {
         if (layout)
             layout_release(layout);
@@ -252,7 +252,7 @@ static Layout *seal(LayoutBuilder *builder, int64_t extent)
 
 static Layout *layout_of_part(int64_t displacement, uint64_t length, Layout *child, int64_t extent)
 {
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     builder.failed = !append(&builder, displacement, length, child);
     return seal(&builder, extent);
 }
@@ -263,8 +263,8 @@ static bool is_regular(const Layout *layout, int64_t *stride)
     *stride = 0;
     for (uint64_t part = 1; part < layout->part_count; part++) {
         int64_t step;
-        if (__builtin_sub_overflow(layout->parts[part].displacement,
-                                   layout->parts[part - 1].displacement, &step) ||
+        if (ckd_sub(&step, layout->parts[part].displacement,
+                    layout->parts[part - 1].displacement) ||
             (part > 1 && step != *stride) || part_length(layout, part) != part_length(layout, 0) ||
             part_child(layout, part) != part_child(layout, 0))
             return false;
@@ -291,7 +291,7 @@ Layout *layout_finish(LayoutBuilder *builder, int64_t extent)
 
 static Layout *layout_of_elements(uint64_t count, Layout *child, int64_t extent)
 {
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     layout_add(&builder, 0, count, child);
     return layout_finish(&builder, extent);
 }
@@ -304,10 +304,10 @@ Layout *layout_of_bytes(uint64_t size)
 static Layout *layout_of_blocks(uint64_t count, uint64_t block, int64_t stride, Layout *child,
                                 int64_t extent)
 {
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     for (uint64_t i = 0; i < count; i++) {
         int64_t displacement;
-        builder.failed |= __builtin_mul_overflow(i, stride, &displacement);
+        builder.failed |= ckd_mul(&displacement, i, stride);
         layout_add(&builder, displacement, block, child);
     }
     return layout_finish(&builder, extent);
@@ -325,7 +325,7 @@ Layout *layout_strided(uint64_t count, uint64_t block, int64_t stride, Layout *c
         return NULL;
     int64_t size;
     bool is_repetition = count > FEW_RUNS && step->runs == 1 && !layout_is_dense(step) &&
-                         !__builtin_mul_overflow(count, step->size, &size);
+                         !ckd_mul(&size, count, step->size);
     Layout *layout = is_repetition ? layout_of_part(0, (uint64_t)size, step, extent)
                                    : layout_of_elements(count, step, extent);
     layout_release(step);
@@ -356,7 +356,7 @@ static uint64_t add_largest_at(LayoutBuilder *builder, Layout *layout, uint64_t 
 
 Layout *layout_slice(Layout *layout, uint64_t offset, uint64_t length)
 {
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     for (uint64_t end = offset + length; offset < end;)
         offset += add_largest_at(&builder, layout, offset, end - offset);
     Layout *slice = layout_finish(&builder, 0);

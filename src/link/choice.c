@@ -58,7 +58,7 @@ PRINTF_LIKE(1, 2) static glob_t find(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(pattern, sizeof pattern, format, arguments);
     va_end(arguments);
-    glob_t found = {0};
+    glob_t found = {};
     glob(pattern, 0, NULL, &found);
     return found;
 }
@@ -164,7 +164,7 @@ static void add_route(LinkChoice *choice, LinkRoute route)
 
 LinkChoice choice_make(const char *sysfs)
 {
-    LinkChoice choice = {0};
+    LinkChoice choice = {};
     unsigned usable = 0;
     glob_t found = find("%s/class/cxi/cxi*", sysfs);
     for (size_t index = 0; index < found.gl_pathc; index++)

@@ -214,4 +214,4 @@ void link_return(NetPeer *to, int rail, PacketHeader header, uint32_t length);
 
 /* Whether the job cannot go on without a peer that has vanished unannounced. */
 bool link_needs(NetPeer *peer);
-_Noreturn void link_lost(NetPeer *peer, const char *why);
+[[noreturn]] void link_lost(NetPeer *peer, const char *why);

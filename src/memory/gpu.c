@@ -141,13 +141,13 @@ Allocation gpu_allocation(const void *address)
     unsigned type = 0, is_managed = 0, has_ipc_handle = 0;
     int ordinal = 0;
     CudaContext context = NULL;
-    Allocation found = {0};
+    Allocation found = {};
     void *answers[] = {&type,    &is_managed,  &has_ipc_handle, &ordinal,
                        &context, &found.start, &found.size,     &found.id};
     if (!cuda_is_loaded() ||
         cuda.get_attributes(COUNT_OF(questions), questions, answers, cuda_address(address)) ||
         (!type && !is_managed))
-        return (Allocation){0};
+        return (Allocation){};
     if (UNLIKELY(cuda.missing))
         fatal("GPU buffers need the driver of CUDA 12.0 or later; this one has no %s",
               cuda.missing);

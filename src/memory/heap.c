@@ -173,11 +173,11 @@ HeapName heap_name(const void *memory, uint64_t size)
 {
     const Slab *slab = slab_around(memory);
     if (!slab || slab->is_private)
-        return (HeapName){0};
+        return (HeapName){};
     uint64_t offset = (uint64_t)((const char *)memory - slab->start);
     return size <= slab->name.length - offset
                ? (HeapName){slab->name, offset, slab->start, slab->alignment}
-               : (HeapName){0};
+               : (HeapName){};
 }
 
 typedef struct {

@@ -3,7 +3,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Plain data that lets another process map a region, for as long as its creator keeps it. */

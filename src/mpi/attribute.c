@@ -53,7 +53,7 @@ enum { FIRST_KEYVAL = 1 << 16 };
 static Key **keys;
 static int key_slots, first_free;
 
-_Thread_local void *attribute_integer;
+thread_local void *attribute_integer;
 
 static Value value_given(void *given)
 {
@@ -250,7 +250,7 @@ int attributes_copy(Object *from, Object *to)
 {
     /* Listing the keys on a stand-in holds them through the callbacks, and puts the oldest first.
      */
-    Object listed = {0};
+    Object listed = {};
     for (const Attribute *each = from->attributes; each; each = each->next)
         if (each->key)
             add_attribute(&listed, each->keyval, each->key, each->value);

@@ -17,7 +17,7 @@ void attribute_predefine(Object *object, int keyval, void *value);
 /* Fortran's attributes are integers, and travel in this word. Its address, as the value that is set
  * or that a copy callback gives, makes the attribute the integer here. As the place for a value to
  * be got, it asks for the attribute as an integer; each callback also starts with that here. */
-extern _Thread_local void *attribute_integer;
+extern thread_local void *attribute_integer;
 
 /* Has a live key's extra state passed to free() when the key dies. */
 void attribute_key_owns_state(int keyval);

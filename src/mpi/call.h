@@ -18,7 +18,7 @@ typedef int Range[3];
 
 /* MPI_Aint and MPI_Count are as wide as each other, but may be different types. */
 typedef MPI_Count __attribute__((may_alias)) WideCount;
-_Static_assert(sizeof(MPI_Aint) == sizeof(MPI_Count), "addresses are 64 bits wide");
+static_assert(sizeof(MPI_Aint) == sizeof(MPI_Count), "addresses are 64 bits wide");
 
 static inline MPI_Count counts_at(Counts counts, MPI_Count index)
 {

@@ -7,7 +7,6 @@
 #include <execinfo.h>
 #include <inttypes.h>
 #include <link.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,7 +20,7 @@ static const char *entry_name(const char *symbol)
 
 Caller caller_find(void)
 {
-    Caller caller = {0};
+    Caller caller = {};
     void *frames[FRAMES];
     const struct link_map *own = NULL;
     for (int index = 0, count = backtrace(frames, FRAMES); index < count; index++) {

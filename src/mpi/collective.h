@@ -18,7 +18,7 @@ typedef struct {
     Reducer reducer;
     void *tables[2]; /* from malloc, or NULL */
     size_t own_used;
-    _Alignas(Buffer) char own[CALL_OWN_ROOM];
+    alignas(Buffer) char own[CALL_OWN_ROOM];
 } Call;
 
 static inline void call_begin(Call *call, Comm *comm, CollKind kind)
@@ -29,7 +29,7 @@ static inline void call_begin(Call *call, Comm *comm, CollKind kind)
     collective->kind = kind;
     collective->root = 0;
     collective->varying = collective->in_place = false;
-    collective->send = collective->receive = (Blocks){0};
+    collective->send = collective->receive = (Blocks){};
     collective->reducer = NULL;
     collective->shares = NULL;
     collective->neighbours = NULL;

@@ -40,7 +40,7 @@ static inline Side typed(const void *address, Counts counts, Counts displacement
 static inline int resolve_block(const void *address, MPI_Count count, MPI_Datatype handle,
                                 Blocks *out)
 {
-    *out = (Blocks){0};
+    *out = (Blocks){};
     if (!count && handle == MPI_DATATYPE_NULL)
         return MPI_SUCCESS;
     Datatype *type;
@@ -66,7 +66,7 @@ static int resolve_varying(Call *call, Side side, int count, Blocks *out)
     *out = (Blocks){.each = table};
     for (int index = 0; index < count; index++) {
         MPI_Count elements = counts_at(side.counts, index);
-        table[index] = (Buffer){0};
+        table[index] = (Buffer){};
         if (!elements)
             continue;
         Datatype *type;

@@ -1,4 +1,6 @@
 /* The bindings of reductions and scans. */
+#include <stdckdint.h>
+
 #include "mpi/collective.h"
 
 static inline int set_reducer(Call *call, Op *op, Datatype *type)
@@ -73,7 +75,7 @@ COLLECTIVE(mpi_reduce_scatter_block, mpi_ireduce_scatter_block, mpi_reduce_scatt
            (sendbuf, recvbuf, recvcount, type, op))
 {
     MPI_Count total;
-    if (__builtin_mul_overflow(recvcount, call->comm->size, &total))
+    if (ckd_mul(&total, recvcount, call->comm->size))
         return refuse_total();
     TRY(set_reducer(call, op, type));
     return set_operands(call, sendbuf, total, recvbuf, recvcount, type);
@@ -91,7 +93,7 @@ COLLECTIVE(mpi_reduce_scatter, mpi_ireduce_scatter, mpi_reduce_scatter_init, COL
         if (count < 0)
             return fail(MPI_ERR_COUNT, "the count %lld for rank %d is negative", (long long)count,
                         rank);
-        if (__builtin_add_overflow(total, count, &total))
+        if (ckd_add(&total, total, count))
             return refuse_total();
         shares[rank] = (uint64_t)count * (uint64_t)type->size;
     }

@@ -99,7 +99,7 @@ static void destroy_comm(Object *object)
 Comm *comm_create(Group *group, Group *remote, uint64_t context, Errhandler *errhandler)
 {
     Comm *comm = allocate(sizeof *comm);
-    *comm = (Comm){0};
+    *comm = (Comm){};
     object_create(&comm->object, KIND_COMM, destroy_comm);
     if (errhandler)
         errhandler_set(&comm->object, errhandler);

@@ -98,7 +98,7 @@ static int meet_leader(Group *group, MPI_Comm bridge_handle, int remote_leader, 
                     remote_leader);
 
     Tag meeting = {bridge->context + CHANNEL_LEADERS, tag};
-    Introduction mine = {.context = comm_draw_context()}, theirs = {0};
+    Introduction mine = {.context = comm_draw_context()}, theirs = {};
     group_have_listen(group);
     void *my_list = list_members(group, peer < job_join()->size, &mine);
     exchange(peer, meeting, buffer_of_bytes(&mine, sizeof mine),

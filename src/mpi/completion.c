@@ -207,7 +207,7 @@ static int find_ended(Completion how, int *index, Request **request)
     TRY(check_length(how.count));
     core_push(endpoint);
     TRY(scan(how, index, request));
-    for (Waiter waiter = {0}; *index == how.count;) {
+    for (Waiter waiter = {}; *index == how.count;) {
         if (!how.wait) {
             core_poll(endpoint);
         } else if (UNLIKELY(waiter.is_asked)) {
@@ -238,7 +238,7 @@ static int complete_any(Completion how, int *index, int *flag, MPI_Status *statu
 
 int mpi_waitany(int count, MPI_Request array_of_requests[], int *indx, MPI_Status *status)
 {
-    return complete_any(WAITING(count, array_of_requests), indx, &(int){0}, status);
+    return complete_any(WAITING(count, array_of_requests), indx, &(int){}, status);
 }
 
 int mpi_testany(int count, MPI_Request array_of_requests[], int *indx, int *flag,

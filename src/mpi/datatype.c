@@ -1,4 +1,5 @@
 /* The life of a derived datatype, and what a program may ask of one. */
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "base/fatal.h"
@@ -21,8 +22,7 @@ int datatype_buffer_at(const Datatype *type, int64_t displacement, MPI_Count cou
         return fail(MPI_ERR_COUNT, "the count %lld is negative", (long long)count);
     Layout *layout = type->plain ? NULL : datatype_layout(type);
     int64_t length, low, high;
-    if (__builtin_mul_overflow(count, type->size, &length) ||
-        (layout && !layout_span(layout, count, &low, &high)))
+    if (ckd_mul(&length, count, type->size) || (layout && !layout_span(layout, count, &low, &high)))
         return fail(MPI_ERR_COUNT, "%lld elements of size %lld and extent %lld exceed 63 bits",
                     (long long)count, (long long)type->size, (long long)type->extent);
     uintptr_t base = (uintptr_t)displacement;
@@ -121,7 +121,7 @@ static int compile(Datatype *type, const Recipe *recipe)
 int datatype_create(const Recipe *recipe, Datatype **result)
 {
     Datatype *type = allocate(sizeof *type); /* calloc would bypass the thread's cache */
-    *type = (Datatype){0};
+    *type = (Datatype){};
     int error = compile(type, recipe);
     if (error) {
         free_type(type);

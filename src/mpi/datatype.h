@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <stdckdint.h>
+
 #include "coll/kernel.h"
 #include "layout/device.h"
 #include "mpi/handle.h"
@@ -60,13 +62,13 @@ static inline int datatype_buffer(const Datatype *type, const void *address, MPI
                                   Buffer *out)
 {
     int64_t length;
-    if (LIKELY(type->plain && address && !__builtin_mul_overflow(count, type->size, &length) &&
-               count >= 0 && !cuda_may_be_loaded())) {
+    if (LIKELY(type->plain && address && !ckd_mul(&length, count, type->size) && count >= 0 &&
+               !cuda_may_be_loaded())) {
         *out = buffer_of_bytes(address, (uint64_t)length);
         return MPI_SUCCESS;
     }
     /* The copy lets the caller's buffer stay in registers on the fast path. */
-    Buffer buffer = {0};
+    Buffer buffer = {};
     int error = datatype_buffer_slowly(type, address, count, &buffer);
     *out = buffer;
     return error;

@@ -78,7 +78,7 @@ int mpi_type_get_contents_c(Datatype *datatype, MPI_Count max_integers, MPI_Coun
     Counts arrays[] = {[AS_INTEGER] = COUNTS_OF(integers),
                        [AS_ADDRESS] = COUNTS_OF(addresses),
                        [AS_LARGE_COUNT] = COUNTS_OF(large_counts)};
-    MPI_Count filled[AS_COUNT_OF_KINDS] = {0};
+    MPI_Count filled[AS_COUNT_OF_KINDS] = {};
     for (int i = 0; i < recipe->argument_count; i++) {
         ArgumentKind kind = recipe->arguments[i].kind;
         for (MPI_Count at = 0; at < recipe->arguments[i].length; at++)
@@ -133,7 +133,7 @@ static void set_links(const Ancestors *list, bool to_file)
 
 static Ancestors list_ancestors(Datatype *type)
 {
-    Ancestors stack = {0}, list = {0};
+    Ancestors stack = {}, list = {};
     for (ancestors_push(&stack, type); stack.count;) {
         Ancestor *top = &stack.entries[stack.count - 1];
         if (top->next_part < part_count(top->original)) {

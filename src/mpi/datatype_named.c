@@ -31,9 +31,7 @@ typedef struct {
 } Scalar;
 
 #define ROW(name, class, element, external_size)                                                   \
-    {                                                                                              \
-        name, #name, class, ELEMENT_##element, external_size                                       \
-    }
+    {name, #name, class, ELEMENT_##element, external_size}
 
 static const Scalar scalars[] = {
     ROW(MPI_BYTE, BITS, UINT8, 1),
@@ -110,10 +108,7 @@ typedef struct {
     MPI_Datatype value, index;
 } Pair;
 
-#define PAIR_ROW(name, value, index)                                                               \
-    {                                                                                              \
-        name, #name, value, index                                                                  \
-    }
+#define PAIR_ROW(name, value, index) {name, #name, value, index}
 
 static const Pair pairs[] = {
     PAIR_ROW(MPI_SHORT_INT, MPI_SHORT, MPI_INT),
@@ -218,7 +213,7 @@ __attribute__((constructor)) static void predefine_all(void)
 Layout *datatype_named_layout(const Datatype *type)
 {
     MPI_Count index_size = type->signature ? type->signature->fields[1].type->size : 0;
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     layout_add(&builder, 0, type->size - index_size, NULL);
     layout_add(&builder, type->true_extent - index_size, index_size, NULL);
     Layout *layout = layout_finish(&builder, type->extent);
@@ -235,7 +230,7 @@ static Datatype *unnamed_pair(Datatype *value, Datatype *index)
         Recipe recipe;
         Datatype *types[2];
         struct Unnamed *next;
-    } * made;
+    } *made;
     for (struct Unnamed *each = made; each; each = each->next)
         if (each->types[0] == value && each->types[1] == index)
             return &each->pair.type;

@@ -4,6 +4,8 @@
  * and all arithmetic is checked. Bounds follow the standard's type map: explicit ones, set by
  * resizing or by a marker, override those of the data in every type built from them.
  */
+#include <stdckdint.h>
+
 #include "mpi/datatype_recipe.h"
 
 typedef struct {
@@ -19,20 +21,20 @@ typedef struct {
 
 static MPI_Count plus(Shape *shape, MPI_Count a, MPI_Count b)
 {
-    shape->overflowed |= __builtin_add_overflow(a, b, &a);
+    shape->overflowed |= ckd_add(&a, a, b);
     return a;
 }
 
 static MPI_Count times(Shape *shape, MPI_Count a, MPI_Count b)
 {
-    shape->overflowed |= __builtin_mul_overflow(a, b, &a);
+    shape->overflowed |= ckd_mul(&a, a, b);
     return a;
 }
 
 static MPI_Count extent_of(Shape *shape)
 {
     MPI_Count extent;
-    shape->overflowed |= __builtin_sub_overflow(shape->upper.value, shape->lower.value, &extent);
+    shape->overflowed |= ckd_sub(&extent, shape->upper.value, shape->lower.value);
     return extent;
 }
 
@@ -86,7 +88,7 @@ static Layout *blocks(Shape *shape, MPI_Count unit, MPI_Count alignment)
 {
     const Recipe *recipe = shape->recipe;
     MPI_Count count = recipe_value(recipe, 0, 0);
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     for (MPI_Count i = 0; i < count; i++) {
         const Datatype *old = recipe->types[recipe->type_count > 1 ? i : 0];
         MPI_Count length = recipe_value(recipe, 1, recipe->arguments[1].length > 1 ? i : 0);
@@ -143,7 +145,7 @@ static Layout *add_dimension(Shape *shape, Selection selection, Layout *inner)
     MPI_Count available = selection.size - selection.first;
     if (shape->overflowed)
         return NULL;
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     if (available > 0 && selection.block) {
         MPI_Count whole = available / selection.period, rest = available % selection.period;
         MPI_Count stride = whole ? selection.period * step : 0;

@@ -1,4 +1,5 @@
 /* Signatures: which basic element lies where in a type's stream, and so how many a message held. */
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "abi.h"
@@ -47,7 +48,7 @@ static MPI_Count list_fields(const Recipe *recipe, Field *fields, Field *end)
 
 static bool compile_struct(Datatype *type)
 {
-    Field end = {0};
+    Field end = {};
     MPI_Count count = list_fields(type->recipe, NULL, &end);
     set_amount(type, end.start);
     if (count == 1)
@@ -70,7 +71,7 @@ bool datatype_compile_signature(Datatype *type)
     if (type->recipe->combiner == MPI_COMBINER_STRUCT)
         return compile_struct(type);
     const Datatype *old = type->recipe->types[0];
-    Amount amount = {0};
+    Amount amount = {};
     amount_add(&amount, type->size / old->size, datatype_amount(old));
     set_amount(type, amount);
     inherit(type, old);
@@ -140,8 +141,7 @@ int mpi_status_set_elements(MPI_Status *status, Datatype *datatype, MPI_Count co
 #endif
     uint64_t rest = datatype_locate(datatype, IN_ELEMENTS, count % each).before.in[IN_BYTES];
     int64_t bytes;
-    if (__builtin_mul_overflow(count / each, datatype->size, &bytes) ||
-        __builtin_add_overflow(bytes, rest, &bytes))
+    if (ckd_mul(&bytes, count / each, datatype->size) || ckd_add(&bytes, bytes, rest))
         return fail(MPI_ERR_COUNT, "%lld elements exceed 63 bits of length", (long long)count);
     status_set_bytes(status, bytes);
     return MPI_SUCCESS;

@@ -40,7 +40,7 @@ int mpi_comm_accept(const char *port_name, MPI_Info info, int root, Comm *comm, 
 {
     (void)info;
     TRY(dynamic_check_root(comm, root));
-    Acquaintance client = {0};
+    Acquaintance client = {};
     int error = comm->rank == root ? port_accept(port_name, comm->group, &client) : MPI_SUCCESS;
     return dynamic_conclude(comm, root, error, client, newcomm);
 }
@@ -57,7 +57,7 @@ static int connect_as_root(const char *port_name, MPI_Info handle, Comm *comm, A
 int mpi_comm_connect(const char *port_name, MPI_Info info, int root, Comm *comm, Comm **newcomm)
 {
     TRY(dynamic_check_root(comm, root));
-    Acquaintance server = {0};
+    Acquaintance server = {};
     int error = comm->rank == root ? connect_as_root(port_name, info, comm, &server) : MPI_SUCCESS;
     return dynamic_conclude(comm, root, error, server, newcomm);
 }

@@ -145,7 +145,7 @@ bool dynamic_exchange(int socket, Side side, Group *group, Acquaintance *acquain
 int mpi_comm_join(int fd, Comm **intercomm)
 {
     Group *self = group_from_range(1, core_self(endpoint), 1, NULL);
-    Acquaintance partner = {0};
+    Acquaintance partner = {};
     int error = MPI_SUCCESS, refusal;
     *intercomm = NULL;
     if (fcntl(fd, F_GETFD) < 0 || !dynamic_exchange(fd, SIDE_EQUAL, self, &partner, &refusal))

@@ -63,7 +63,7 @@ static void write_port_name(const PortName *name, char *text)
 static int read_port_name(const char *text, PortName *name)
 {
     TRY(check_pointer(text, "port_name"));
-    *name = (PortName){0};
+    *name = (PortName){};
     Whereabouts *whereabouts = &name->whereabouts;
     int length = 0;
     sscanf(text, " dunlin:%16" SCNx64 "%16" SCNx64 ":%16" SCNx64 ":%5" SCNu16 ":%n",

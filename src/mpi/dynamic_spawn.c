@@ -1,6 +1,7 @@
 /* Spawning. The root opens a port, turns the arguments into a command line for mpiexec, and accepts
  * the new job, which connects during MPI_Init.
  */
+#include <stdckdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -95,7 +96,7 @@ static int count_processes(const Order *order, int *total)
     TRY(check_pointer(order->infos, "array_of_info"));
     int sum = 0;
     for (int index = 0; index < order->count; index++)
-        if (order->sizes[index] < 1 || __builtin_add_overflow(sum, order->sizes[index], &sum))
+        if (order->sizes[index] < 1 || ckd_add(&sum, sum, order->sizes[index]))
             return fail(MPI_ERR_ARG, "%d processes cannot be spawned", order->sizes[index]);
     *total = sum;
     return MPI_SUCCESS;
@@ -127,7 +128,7 @@ static int spawn_as_root(const Order *order, Group *parents, int *total, Acquain
 static int spawn(const Order *order, int root, Comm *comm, Comm **intercomm, int *errcodes)
 {
     TRY(dynamic_check_root(comm, root));
-    Acquaintance children = {0};
+    Acquaintance children = {};
     int total = 0, error = MPI_SUCCESS;
     if (comm->rank == root)
         error = spawn_as_root(order, comm->group, &total, &children);

@@ -8,8 +8,7 @@
 #include "mpi/request.h"
 #include "mpi/runtime.h"
 
-#define WEAK_ALIAS(name)                                                                           \
-    EXPORT extern __typeof__(P##name) name __attribute__((weak, alias("P" #name)))
+#define WEAK_ALIAS(name) EXPORT extern typeof(P##name) name __attribute__((weak, alias("P" #name)))
 
 #define TARGET(kind, handle) ((Target){kind, HANDLE_VALUE(handle)})
 #define TARGET_AT(kind, pointer) ((Target){kind, (pointer) ? HANDLE_VALUE(*(pointer)) : 0})

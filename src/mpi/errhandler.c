@@ -30,7 +30,7 @@ static Errhandler are_fatal = {.suits = ANY_KIND}, aborts = {.suits = ANY_KIND},
 /* Stands for MPI_FILE_NULL, whose handler new files inherit. */
 static Object no_file = {.kind = KIND_FILE, .errhandler = &returns};
 
-static _Thread_local Object *blamed;
+static thread_local Object *blamed;
 
 __attribute__((constructor)) static void predefine_handlers(void)
 {
@@ -132,7 +132,7 @@ static Raising raising_for(Target target)
     return raising_with(handler_of(object), object ? object->handle : 0);
 }
 
-static _Noreturn void end_job(int code, const char *call, const char *sentence)
+[[noreturn]] static void end_job(int code, const char *call, const char *sentence)
 {
     char text[MPI_MAX_ERROR_STRING];
     error_text(code, text);

@@ -14,7 +14,7 @@
 
 /* Classes are less than CLASS_LIMIT but for the standard ABI's of MPI_T, which are under 1024. */
 enum { CLASS_LIMIT = 128, FIRST_CODE = 1024, KEPT_FAILURES = 120 };
-_Static_assert(FIRST_CODE + KEPT_FAILURES * CLASS_LIMIT - 1 <= MPI_ERR_LASTCODE, "codes fit");
+static_assert(FIRST_CODE + KEPT_FAILURES * CLASS_LIMIT - 1 <= MPI_ERR_LASTCODE, "codes fit");
 
 typedef struct {
     int class;

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "mpi/handle.h"
 
 COLD PRINTF_LIKE(2, 3) int error_describe(int class, const char *format, ...);
@@ -13,7 +15,7 @@ COLD PRINTF_LIKE(2, 3) int error_describe(int class, const char *format, ...);
 static inline int error_is_certain(int error)
 {
     if (error == MPI_SUCCESS)
-        __builtin_unreachable();
+        unreachable();
     return error;
 }
 

@@ -98,7 +98,7 @@ int mpi_request_is_complete(uint32_t handle)
 /* MPICH's C++ bindings call these after they have registered a C++ function as if it were a C one.
  * They return nothing, and calling that function would crash. */
 
-static _Noreturn void refuse_cxx_callback(const char *use)
+[[noreturn]] static void refuse_cxx_callback(const char *use)
 {
     fatal("the C++ bindings that MPI 3.0 removed cannot make %s here; use the C call", use);
 }

@@ -7,7 +7,7 @@
 
 #include "mpi/datatype.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "conversion reverses the bytes");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "conversion reverses the bytes");
 
 enum { CHUNK = 4096, QUADRUPLE = 16 };
 

@@ -2,6 +2,8 @@
  * that. The program's functions are called with the library's lock let go, as they may run on a
  * lane's thread and take locks of their own.
  */
+#include <stdckdint.h>
+
 #include "base/fatal.h"
 #include "mpi/bodies.h"
 #include "mpi/file.h"
@@ -135,7 +137,7 @@ int payload_measure(Payload *payload, MPI_Count count)
         return fail(MPI_ERR_CONVERSION, "'%s' has no function to convert %lld bytes to %lld",
                     representation->name, (long long)type->size, (long long)size);
     int64_t length;
-    if (__builtin_mul_overflow(size, count, &length))
+    if (ckd_mul(&length, size, count))
         return fail(MPI_ERR_COUNT, "%lld items are too many for any file", (long long)count);
     payload->file_length = (uint64_t)length;
     return MPI_SUCCESS;

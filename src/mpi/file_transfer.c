@@ -102,7 +102,7 @@ static int prepare(Transfer *transfer, File *file, unsigned manner, MPI_Offset o
         file_shared_advance_in_order(file, 0);
     }
     if (error)
-        transfer->region = (Region){0};
+        transfer->region = (Region){};
     return error;
 }
 
@@ -156,7 +156,7 @@ static void move_converting(Transfer *transfer, bool *more)
 {
     uint64_t length = transfer->region.length;
     void *batch = allocate(length < CONVERSION_BATCH ? length : CONVERSION_BATCH);
-    Mark mark = {0};
+    Mark mark = {};
     while (move_batch(transfer, &mark, batch, more) && mark.file_bytes < length)
         continue;
     free(batch);

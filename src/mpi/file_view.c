@@ -1,4 +1,6 @@
 /* A file's view, and the individual position within it. */
+#include <stdckdint.h>
+
 #include "base/hash.h"
 #include "mpi/bodies.h"
 #include "mpi/call.h"
@@ -58,7 +60,7 @@ static int check_order(const File *file, const char *role, const Datatype *type,
     int64_t start;
     if (!type->size)
         return MPI_SUCCESS;
-    if (__builtin_add_overflow(origin > 0 ? origin : 0, type->true_lb, &start) || start < 0)
+    if (ckd_add(&start, origin > 0 ? origin : 0, type->true_lb) || start < 0)
         return fail(MPI_ERR_IO, "the %s starts at %lld, outside the file", role,
                     (long long)type->true_lb);
     const Layout *layout = datatype_layout(type);
@@ -160,8 +162,7 @@ int mpi_file_get_type_extent(File *fh, Datatype *datatype, MPI_Count *extent)
 int file_position_of(const File *file, uint64_t from, MPI_Offset offset, uint64_t *position)
 {
     int64_t bytes;
-    if (__builtin_mul_overflow(offset, file->unit, &bytes) ||
-        __builtin_add_overflow(bytes, from, &bytes))
+    if (ckd_mul(&bytes, offset, file->unit) || ckd_add(&bytes, bytes, from))
         return fail(MPI_ERR_ARG, "the offset %lld leads beyond any file", (long long)offset);
     if (bytes < 0)
         return fail(MPI_ERR_ARG, "the offset %lld leads to a negative position", (long long)offset);

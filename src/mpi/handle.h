@@ -7,7 +7,7 @@
 #pragma once
 
 #include <mpi.h>
-#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/compiler.h"
@@ -122,7 +122,7 @@ COLD int handle_refuse(Kind kind, uint32_t handle, bool is_null);
             return MPI_SUCCESS;                                                                    \
         int error = handle_refuse(kind, HANDLE_VALUE(handle), handle == (null));                   \
         if (!error)                                                                                \
-            __builtin_unreachable();                                                               \
+            unreachable();                                                                         \
         return error;                                                                              \
     }                                                                                              \
     static inline Handle name##_to_handle(const Type *object)                                      \

@@ -115,7 +115,7 @@ static bool images_open(Images *images, const Datatype *type, MPI_Count count)
         low = type->lb;
         high = low + count * type->extent;
     }
-    low &= -(int64_t) _Alignof(max_align_t);
+    low &= -(int64_t)alignof(max_align_t);
     images->length = (uint64_t)high - (uint64_t)low;
     for (int i = 0; i < 2; i++)
         images->memory[i] = reserve(images->length);
@@ -299,7 +299,7 @@ static void reduce_through(const Reducer *reducer, Buffer in, Buffer inout, char
 
 static NOINLINE void reduce_in_chunks(const Reducer *reducer, Buffer in, Buffer inout)
 {
-    _Alignas(CACHE_LINE) char left[CHUNK_BYTES], right[CHUNK_BYTES];
+    alignas(CACHE_LINE) char left[CHUNK_BYTES], right[CHUNK_BYTES];
     reduce_through(reducer, in, inout, left, right, CHUNK_BYTES / reducer->unit * reducer->unit);
 }
 

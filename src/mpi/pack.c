@@ -1,5 +1,6 @@
 /* Explicit packing. Packed data is the type's stream with no header, so it matches any message of
  * the same signature. A call that fails has written nothing and leaves the position alone. */
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "mpi/bodies.h"
@@ -25,7 +26,7 @@ static int take_packed(const void *buffer, MPI_Count size, MPI_Count *position, 
 
 static int packed_size(MPI_Count count, MPI_Count each, MPI_Count *size)
 {
-    if (__builtin_mul_overflow(count, each, size))
+    if (ckd_mul(size, count, each))
         return fail(MPI_ERR_COUNT, "%lld elements of %lld bytes exceed 63 bits", (long long)count,
                     (long long)each);
     return MPI_SUCCESS;

@@ -7,6 +7,7 @@
  * messages keep their order, rounds need no numbers.
  */
 #include <inttypes.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "layout/layout.h"
@@ -131,7 +132,7 @@ static int create_transfer(const RequestClass *class, const void *address, int p
     MPI_Count total;
     if (partitions < 0)
         return fail(MPI_ERR_ARG, "the number of partitions, %d, is negative", partitions);
-    if (count < 0 || __builtin_mul_overflow(count, partitions, &total))
+    if (count < 0 || ckd_mul(&total, count, partitions))
         return fail(MPI_ERR_COUNT, "%d partitions cannot have %lld elements each", partitions,
                     (long long)count);
     /* A partitioned receive allows no wildcards, so it is checked as a send is. */

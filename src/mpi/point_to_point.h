@@ -77,7 +77,7 @@ static inline int route_check(const void *address, MPI_Count count, const Dataty
     *route = (Route){.comm = comm, .rank = rank, .tag = tag};
     if (names_rank_and_tag(comm, rank, tag) && LIKELY(type))
         return datatype_buffer(type, address, count, &route->buffer);
-    Buffer buffer = {0};
+    Buffer buffer = {};
     TRY(route_check_slowly(address, count, type, receiving, comm, rank, tag, &buffer));
     route->buffer = buffer;
     return MPI_SUCCESS;

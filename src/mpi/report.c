@@ -277,7 +277,7 @@ static void print(Summary *summary, int64_t elapsed)
 void report_conclude(Team *all)
 {
     static const Reducer merger = {.kernel = merge, .unit = sizeof(Summary), .commutative = true};
-    Summary summary = {0};
+    Summary summary = {};
     sum_up_traffic(&summary);
     int64_t is_wanted = (int64_t)setting_value(SETTING_REPORT);
     Buffer votes = buffer_of_bytes(&is_wanted, sizeof is_wanted);

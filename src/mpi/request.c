@@ -104,7 +104,7 @@ static int blame(const Request *request, int error)
 
 NOINLINE static int report_by_class(Request *request, MPI_Status *status)
 {
-    MPI_Status ignored = {0};
+    MPI_Status ignored = {};
     if (status == MPI_STATUS_IGNORE)
         status = &ignored;
     status_set_empty(status);

@@ -122,7 +122,7 @@ int mpi_dims_create(int nnodes, int ndims, int dims[])
     if (!slots && rest > 1)
         return fail(MPI_ERR_DIMS, "the given dimensions hold %d nodes, not %d", nnodes / rest,
                     nnodes);
-    Search search = {0};
+    Search search = {};
     balance(&search, rest, slots);
     for (int i = 0, next = 0; i < ndims; i++)
         if (!dims[i])

@@ -1,4 +1,5 @@
 /* Distributed graphs, of which each process keeps only its own edges. */
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "mpi/bodies.h"
@@ -129,7 +130,7 @@ static int count_edges(int n, const int degrees[], int *total)
     TRY(check_list(degrees, n, "degrees"));
     *total = 0;
     for (int i = 0; i < n; i++)
-        if (degrees[i] < 0 || __builtin_add_overflow(*total, degrees[i], total))
+        if (degrees[i] < 0 || ckd_add(total, *total, degrees[i]))
             return fail(MPI_ERR_ARG, "degrees[%d] is %d, which is out of range", i, degrees[i]);
     return MPI_SUCCESS;
 }

@@ -119,7 +119,7 @@ static int check_memory(const void *base, MPI_Aint size)
 
 int mpi_alloc_mem(MPI_Aint size, Info *info, void *baseptr)
 {
-    uint64_t alignment = _Alignof(max_align_t);
+    uint64_t alignment = alignof(max_align_t);
     TRY(check_size(size));
     TRY(read_alignment(info, &alignment));
     void *memory = heap_allocate((uint64_t)size, alignment);

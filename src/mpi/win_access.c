@@ -1,4 +1,6 @@
 /* Put, get and the accumulate calls. Each comes plain, and with a request. */
+#include <stdckdint.h>
+
 #include "mpi/bodies.h"
 #include "mpi/op.h"
 #include "mpi/request.h"
@@ -15,7 +17,7 @@ typedef struct {
 /* The site is empty if the rank is MPI_PROC_NULL. */
 static int find_site(const Win *win, Aim aim, Site *site)
 {
-    *site = (Site){aim.rank, aim.displacement, {0}};
+    *site = (Site){aim.rank, aim.displacement, {}};
     if (UNLIKELY((unsigned)aim.rank >= (unsigned)win->size))
         return win_check_rank(win, aim.rank);
     return datatype_buffer_at(aim.type, 0, aim.count, &site->shape);
@@ -109,14 +111,14 @@ static NOINLINE int accumulate(const void *address, MPI_Count count, Datatype *t
     TRY(find_elements(address, count, type, aim.type, &operand));
     TRY(check_fit(operand.length, site.shape.length, "target"));
     site.shape.length = operand.length;
-    return update(win, site, op, aim.type, operand, (Buffer){0}, NULL);
+    return update(win, site, op, aim.type, operand, (Buffer){}, NULL);
 }
 
 static int get_accumulate(const void *address, MPI_Count count, MPI_Datatype handle, void *result,
                           MPI_Count result_count, Datatype *result_type, Aim aim, Op *op, Win *win,
                           Transfer **unfinished)
 {
-    Buffer operand = {0}, old;
+    Buffer operand = {}, old;
     Site site;
     TRY(find_site(win, aim, &site));
     if (aim.rank == MPI_PROC_NULL)
@@ -138,7 +140,7 @@ static inline bool is_simple(const void *address, MPI_Count count, const Datatyp
 {
     return LIKELY(type == aim.type && count == aim.count) && LIKELY(type->plain && address) &&
            LIKELY((unsigned)aim.rank < (unsigned)win->size) && LIKELY(!cuda_may_be_loaded()) &&
-           LIKELY(!__builtin_mul_overflow(count, type->size, length));
+           LIKELY(!ckd_mul(length, count, type->size));
 }
 
 static inline bool try_put(const void *address, MPI_Count count, const Datatype *type, Aim aim,

@@ -54,7 +54,7 @@ static ssize_t start_access(OrderKind kind, struct fid_ep *fid, const struct fi_
                              message->context);
     bool is_long = local.length > SHORT_ACCESS_MAX;
     order_send(request, buffer_of_bytes(&order, sizeof order),
-               is_write && !is_long ? local : (Buffer){0});
+               is_write && !is_long ? local : (Buffer){});
     if (!is_long)
         return 0;
     request->awaited++;
@@ -121,7 +121,7 @@ static ssize_t start_atomic(uint64_t form, struct fid_ep *fid, const struct fi_m
     } whole;
     uint64_t length = message->rma_iov->count * limit.size;
     unsigned char *end = whole.body;
-    Buffer result = {0};
+    Buffer result = {};
     if (form == FI_COMPARE_ATOMIC)
         error = pack_elements(compared, limit.size, length, &end);
     if (!error && message->op != FI_ATOMIC_READ)
@@ -141,7 +141,7 @@ static ssize_t start_atomic(uint64_t form, struct fid_ep *fid, const struct fi_m
                           .operation = (uint8_t)message->op};
     order_send(begin(port, peer, result, flags | FI_ATOMIC | (form ? FI_READ : FI_WRITE),
                      message->context),
-               buffer_of_bytes(&whole, sizeof(Order) + (size_t)(end - whole.body)), (Buffer){0});
+               buffer_of_bytes(&whole, sizeof(Order) + (size_t)(end - whole.body)), (Buffer){});
     return 0;
 }
 
@@ -250,7 +250,7 @@ static ssize_t update_vector(struct fid_ep *fid, const struct fi_ioc *operands, 
                              size_t count, fi_addr_t peer, uint64_t address, uint64_t key,
                              enum fi_datatype type, enum fi_op operation, void *context)
 {
-    return atomic_as(0, 0, fid, (Elements){operands, count}, (Elements){0}, (Elements){0}, peer,
+    return atomic_as(0, 0, fid, (Elements){operands, count}, (Elements){}, (Elements){}, peer,
                      address, key, type, operation, context);
 }
 
@@ -265,15 +265,15 @@ static ssize_t update_bytes(struct fid_ep *fid, const void *operands, size_t cou
 static ssize_t update_message(struct fid_ep *fid, const struct fi_msg_atomic *message,
                               uint64_t flags)
 {
-    return start_atomic(0, fid, message, (Elements){0}, (Elements){0}, flags);
+    return start_atomic(0, fid, message, (Elements){}, (Elements){}, flags);
 }
 
 static ssize_t update_injected(struct fid_ep *fid, const void *operands, size_t count,
                                fi_addr_t peer, uint64_t address, uint64_t key,
                                enum fi_datatype type, enum fi_op operation)
 {
-    return atomic_as(0, UNREPORTED, fid, (Elements){ELEMENTS(operands, count), 1}, (Elements){0},
-                     (Elements){0}, peer, address, key, type, operation, NULL);
+    return atomic_as(0, UNREPORTED, fid, (Elements){ELEMENTS(operands, count), 1}, (Elements){},
+                     (Elements){}, peer, address, key, type, operation, NULL);
 }
 
 static ssize_t fetch_vector(struct fid_ep *fid, const struct fi_ioc *operands, void **descriptors,
@@ -281,7 +281,7 @@ static ssize_t fetch_vector(struct fid_ep *fid, const struct fi_ioc *operands, v
                             size_t result_count, fi_addr_t peer, uint64_t address, uint64_t key,
                             enum fi_datatype type, enum fi_op operation, void *context)
 {
-    return atomic_as(FI_FETCH_ATOMIC, 0, fid, (Elements){operands, count}, (Elements){0},
+    return atomic_as(FI_FETCH_ATOMIC, 0, fid, (Elements){operands, count}, (Elements){},
                      (Elements){results, result_count}, peer, address, key, type, operation,
                      context);
 }
@@ -298,7 +298,7 @@ static ssize_t fetch_message(struct fid_ep *fid, const struct fi_msg_atomic *mes
                              struct fi_ioc *results, void **result_descriptors, size_t result_count,
                              uint64_t flags)
 {
-    return start_atomic(FI_FETCH_ATOMIC, fid, message, (Elements){0},
+    return start_atomic(FI_FETCH_ATOMIC, fid, message, (Elements){},
                         (Elements){results, result_count}, flags);
 }
 
@@ -337,7 +337,7 @@ static ssize_t compare_message(struct fid_ep *fid, const struct fi_msg_atomic *m
 static int most_elements(uint64_t form, struct fid_ep *fid, enum fi_datatype type,
                          enum fi_op operation, size_t *count)
 {
-    struct fi_atomic_attr limit = {0};
+    struct fi_atomic_attr limit = {};
     int error = fi_query_atomic(&port_of(fid)->domain->fid, type, operation, &limit, form);
     *count = limit.count;
     return error;

@@ -27,7 +27,7 @@ int port_find_peer(Port *port, fi_addr_t address)
     if (address >= port->destination_count) {
         port->destinations = reallocate(port->destinations, vector->capacity, sizeof(Destination));
         while (port->destination_count < vector->capacity)
-            port->destinations[port->destination_count++] = (Destination){0};
+            port->destinations[port->destination_count++] = (Destination){};
     }
     int peer = core_add_brief_peer(port->endpoint, &vector->addresses[address]);
     port->destinations[address].peer = peer + 1;
@@ -68,7 +68,7 @@ static void store(AddressVector *vector, fi_addr_t address, const BriefAddress *
         Port *port = vector->ports.all[index];
         port->source_count = 0;
         if (address < port->destination_count)
-            port->destinations[address] = (Destination){0};
+            port->destinations[address] = (Destination){};
     }
 }
 
@@ -116,7 +116,7 @@ static int vector_remove(struct fid_av *fid, fi_addr_t *addresses, size_t count,
     for (size_t index = 0; index < count; index++) {
         if (!holds(vector, addresses[index]))
             return -FI_EINVAL;
-        store(vector, addresses[index], &(BriefAddress){0});
+        store(vector, addresses[index], &(BriefAddress){});
         vector->first_gap = smaller(vector->first_gap, addresses[index]);
     }
     return 0;

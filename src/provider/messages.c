@@ -23,7 +23,7 @@ static void confirm(Operation *send)
 {
     if (send->progress == OPERATION_DONE)
         order_send(request_of(send),
-                   buffer_of_bytes(&(Order){.kind = ORDER_CONFIRM}, sizeof(Order)), (Buffer){0});
+                   buffer_of_bytes(&(Order){.kind = ORDER_CONFIRM}, sizeof(Order)), (Buffer){});
     request_advance(send);
 }
 
@@ -197,7 +197,7 @@ static void take_claimed(Request *request, Buffer buffer, void (*on_end)(Operati
 void receive_withdraw(Request *request)
 {
     if (request->claimed) {
-        take_claimed(request, (Buffer){0}, end_discarding);
+        take_claimed(request, (Buffer){}, end_discarding);
         return;
     }
     list_remove(&request->operation.queue);

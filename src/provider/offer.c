@@ -161,12 +161,12 @@ static int get_info(uint32_t version, const char *node, const char *service, uin
                     const struct fi_info *given, struct fi_info **info)
 {
     (void)flags;
-    struct fi_info hints = given ? *given : (struct fi_info){0};
-    hints.tx_attr = hints.tx_attr ?: &(struct fi_tx_attr){0};
-    hints.rx_attr = hints.rx_attr ?: &(struct fi_rx_attr){0};
-    hints.ep_attr = hints.ep_attr ?: &(struct fi_ep_attr){0};
-    hints.domain_attr = hints.domain_attr ?: &(struct fi_domain_attr){0};
-    hints.fabric_attr = hints.fabric_attr ?: &(struct fi_fabric_attr){0};
+    struct fi_info hints = given ? *given : (struct fi_info){};
+    hints.tx_attr = hints.tx_attr ?: &(struct fi_tx_attr){};
+    hints.rx_attr = hints.rx_attr ?: &(struct fi_rx_attr){};
+    hints.ep_attr = hints.ep_attr ?: &(struct fi_ep_attr){};
+    hints.domain_attr = hints.domain_attr ?: &(struct fi_domain_attr){};
+    hints.fabric_attr = hints.fabric_attr ?: &(struct fi_fabric_attr){};
     if (node || service || !allows(&hints))
         return -FI_ENODATA;
     if (!(*info = libfabric->dupinfo(NULL)))

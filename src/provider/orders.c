@@ -8,8 +8,8 @@
 
 enum { HANDLER_ORDER, HANDLER_ANSWER };
 
-_Static_assert(2 * INJECT_MAX <= SHORT_ACCESS_MAX && sizeof(Order) + SHORT_ACCESS_MAX <= ACTIVE_MAX,
-               "an order holds a short write, or operands and what they are compared with");
+static_assert(2 * INJECT_MAX <= SHORT_ACCESS_MAX && sizeof(Order) + SHORT_ACCESS_MAX <= ACTIVE_MAX,
+              "an order holds a short write, or operands and what they are compared with");
 
 static const Element elements[] = {
     [FI_INT8] = ELEMENT_INT8,
@@ -92,7 +92,7 @@ static void answer(Port *port, int peer, uint64_t ticket, int error, Buffer resu
 {
     if (core_try_connect(port->endpoint, peer))
         core_send_active(port->endpoint, peer, HANDLER_ANSWER, (Tag){ticket, (uint64_t)error},
-                         result, (Buffer){0}, 0, 0);
+                         result, (Buffer){}, 0, 0);
 }
 
 static void report_write(Port *port, int peer, uint64_t length, uint64_t data)
@@ -109,7 +109,7 @@ static void end_long_write(Operation *receive)
     Request *request = request_of(receive);
     if (request->flags & FI_REMOTE_CQ_DATA && !request->error)
         report_write(request->port, request->peer, receive->buffer.length, request->data);
-    answer(request->port, request->peer, request->origin_ticket, request->error, (Buffer){0});
+    answer(request->port, request->peer, request->origin_ticket, request->error, (Buffer){});
     request_release(request);
 }
 
@@ -136,7 +136,7 @@ static void serve_long_read(Port *port, int peer, uint64_t ticket, Buffer memory
 {
     if (!core_try_connect(port->endpoint, peer))
         return;
-    answer(port, peer, ticket, 0, (Buffer){0});
+    answer(port, peer, ticket, 0, (Buffer){});
     Request *request = request_make(port, peer, 0, NULL);
     core_send(port->endpoint, &request->operation, peer, (Tag){ticket, TAG_READ}, memory,
               CORE_UNATTENDED);
@@ -179,7 +179,7 @@ static void serve_order(void *context, int peer, Tag header, const void *payload
     if (order->kind == ORDER_WRITE && is_long) {
         serve_long_write(port, peer, header.high, order, is_allowed ? 0 : FI_EACCES, memory);
     } else if (!is_allowed) {
-        answer(port, peer, header.high, FI_EACCES, (Buffer){0});
+        answer(port, peer, header.high, FI_EACCES, (Buffer){});
     } else if (is_long) {
         serve_long_read(port, peer, header.high, range);
     } else {
@@ -195,7 +195,7 @@ static void serve_order(void *context, int peer, Tag header, const void *payload
             update(order, memory, (const unsigned char *)(order + 1));
         if (order->has_data)
             report_write(port, peer, order->length, order->data);
-        answer(port, peer, header.high, 0, returns ? range : (Buffer){0});
+        answer(port, peer, header.high, 0, returns ? range : (Buffer){});
     }
 }
 

@@ -14,12 +14,12 @@ static const int64_t CLOSING_PATIENCE = (int64_t)2 * SECOND;
 
 int buffer_gather(const struct iovec *pieces, size_t count, Buffer *buffer)
 {
-    *buffer = count ? buffer_of_bytes(pieces->iov_base, pieces->iov_len) : (Buffer){0};
+    *buffer = count ? buffer_of_bytes(pieces->iov_base, pieces->iov_len) : (Buffer){};
     if (LIKELY(count <= 1))
         return 0;
     if (count > PIECES_MAX)
         return -FI_EINVAL;
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     for (size_t index = 0; index < count; index++)
         layout_add(&builder, (int64_t)((uintptr_t)pieces[index].iov_base - (uintptr_t)buffer->base),
                    pieces[index].iov_len, NULL);
@@ -54,7 +54,7 @@ Request *request_make(Port *port, int peer, uint64_t flags, void *context)
     list_remove(&request->link);
     list_append(&port->active, &request->link);
     request->operation.progress = OPERATION_EXTERNAL;
-    request->operation.buffer = (Buffer){0};
+    request->operation.buffer = (Buffer){};
     request->context = context;
     request->flags = flags;
     request->peer = peer;

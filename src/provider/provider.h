@@ -166,10 +166,11 @@ ssize_t refuse(void);
 /* Fills the entry of a table for a call that is not offered, whatever its arguments. */
 #define REFUSED ((void *)refuse)
 #define OBJECT_OPERATIONS(closer, binder, controller)                                              \
-    {                                                                                              \
-        .size = sizeof(struct fi_ops), .close = (closer), .bind = (binder),                        \
-        .control = (controller), .ops_open = REFUSED                                               \
-    }
+    {.size = sizeof(struct fi_ops),                                                                \
+     .close = (closer),                                                                            \
+     .bind = (binder),                                                                             \
+     .control = (controller),                                                                      \
+     .ops_open = REFUSED}
 
 #define PIECE(bytes, length) (&(struct iovec){(void *)(bytes), length})
 

@@ -1,5 +1,6 @@
 /* Put, get and update: check the epoch and the bounds, then take the shortest path to the bytes. */
 #include <errno.h>
+#include <stdckdint.h>
 
 #include "rma/bounds.h"
 #include "rma/route.h"
@@ -16,7 +17,7 @@ static inline char *find_mapped(Window *window, int rank, int64_t displacement, 
     const Target *target = window->targets[rank];
     int64_t offset;
     if (UNLIKELY(!target || !target->memory) || UNLIKELY(!(window->open_to_all | target->open)) ||
-        UNLIKELY(__builtin_mul_overflow(displacement, target->segment.unit, &offset)) ||
+        UNLIKELY(ckd_mul(&offset, displacement, target->segment.unit)) ||
         UNLIKELY(!segment_holds(&target->segment, (uint64_t)offset, length)))
         return NULL;
     window->accessed = true;
@@ -137,8 +138,8 @@ static NOINLINE RmaResult access_site(Window *window, const Site *site, Access *
     if (!window->open_to_all && !target->open)
         return RMA_NO_EPOCH;
     int64_t offset;
-    if (__builtin_mul_overflow(site->displacement, target->segment.unit, &offset) ||
-        __builtin_add_overflow(offset, (intptr_t)site->shape.base, &offset))
+    if (ckd_mul(&offset, site->displacement, target->segment.unit) ||
+        ckd_add(&offset, offset, (intptr_t)site->shape.base))
         return RMA_OUTSIDE_WINDOW;
     access->place = (Buffer){(void *)(intptr_t)offset, site->shape.layout, site->shape.length};
     Span span;

@@ -3,6 +3,8 @@
  */
 #include "rma/bounds.h"
 
+#include <stdckdint.h>
+
 #include "layout/layout.h"
 
 static bool find_span(const Stretch *stretch, Span *span)
@@ -12,7 +14,7 @@ static bool find_span(const Stretch *stretch, Span *span)
     int64_t low = 0, high = (int64_t)end, start;
     if (layout && !layout_span(layout, (end - 1) / layout->size + 1, &low, &high))
         return false;
-    if (__builtin_add_overflow((intptr_t)stretch->place.base, low, &start))
+    if (ckd_add(&start, (intptr_t)stretch->place.base, low))
         return false;
     *span = (Span){(uint64_t)start, (uint64_t)high - (uint64_t)low};
     return true;

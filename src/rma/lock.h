@@ -7,7 +7,7 @@
 
 /* How many shared and exclusive requests have been made, or have ended. Both wrap around. */
 typedef struct {
-    _Alignas(8) uint32_t shared;
+    alignas(8) uint32_t shared;
     uint32_t exclusive;
 } Turn;
 

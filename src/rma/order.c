@@ -188,7 +188,7 @@ static void send_order(const Window *window, int peer, OrderKind kind, uint64_t 
 
 static void send_bare(const Window *window, int peer, OrderKind kind, uint64_t word, Order *order)
 {
-    send_order(window, peer, kind, word, order, (Buffer){0}, 0, 0);
+    send_order(window, peer, kind, word, order, (Buffer){}, 0, 0);
 }
 
 /* Makes a layout the target's shape, and returns whether there is one. It does not wait, so no
@@ -335,7 +335,7 @@ void order_await_answer(const Window *window, const Answer *answer)
 /* Sends a signal whose reply confirms all earlier orders. */
 static void ask_to_confirm(Window *window, Target *target, OrderKind kind, uint64_t argument)
 {
-    Transfer *transfer = transfer_begin(window, target, (Buffer){0});
+    Transfer *transfer = transfer_begin(window, target, (Buffer){});
     transfer->only_confirms = true;
     Order order = {.ticket = transfer_expect_reply(transfer, 0)};
     send_bare(window, target->peer, kind, argument, &order);
@@ -390,7 +390,7 @@ static void wait_for_transfers(Window *window, const Target *target, Selection s
 {
     uint64_t begun = window->transfers_begun;
     int64_t silence = SILENCE_TO_NUDGE;
-    for (Waiter waiter = {0}; !have_ended(window, target, begun, selection);) {
+    for (Waiter waiter = {}; !have_ended(window, target, begun, selection);) {
         if (waiter.since && clock_now() - waiter.since > silence) {
             nudge_busy_targets(window);
             silence *= 2;

@@ -33,7 +33,7 @@ typedef enum {
     ORDER_KINDS
 } OrderKind;
 
-_Static_assert(ORDER_KINDS == 16, "kinds fill the low bits of a context");
+static_assert(ORDER_KINDS == 16, "kinds fill the low bits of a context");
 
 /* The arguments of ORDER_CONFIRM. */
 typedef enum { CONFIRM_ONLY, CONFIRM_AND_KEEP_SERVING } Confirmation;

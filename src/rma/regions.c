@@ -158,7 +158,7 @@ static bool try_look_up(Target *target, uint64_t version, uint64_t address)
         count = 0;
     }
     uint64_t through = count_up_to(view->table, count, address);
-    Region found = through ? view->table[through - 1] : (Region){0};
+    Region found = through ? view->table[through - 1] : (Region){};
     if (!is_unchanged(directory, version))
         return false;
     view->latest = found;

@@ -75,7 +75,7 @@ static bool try_errand(Window *window, Target *target, const Access *access, int
     }
     habit->rest = 0;
     if (time <= alone)
-        *habit = (Habit){0};
+        *habit = (Habit){};
     else if (++habit->slow_errands == SLOW_ERRANDS_TO_REST)
         begin_rest(habit, 0);
     return true;

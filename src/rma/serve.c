@@ -33,14 +33,14 @@ static Window **link_to(uint64_t context)
 static void respond(const Window *window, int peer, OrderKind kind, uint64_t ticket)
 {
     core_send_active(window->plan.endpoint, peer, ACTIVE_WINDOW, order_header(window, kind, ticket),
-                     (Buffer){0}, (Buffer){0}, 0, 0);
+                     (Buffer){}, (Buffer){}, 0, 0);
 }
 
 void serve_answer(const Window *window, int peer, uint64_t ticket, bool agrees)
 {
     core_send_active(window->plan.endpoint, peer, ACTIVE_WINDOW,
                      order_header(window, ORDER_ANSWER, ticket),
-                     buffer_of_bytes(&agrees, agrees ? 0 : sizeof agrees), (Buffer){0}, 0, 0);
+                     buffer_of_bytes(&agrees, agrees ? 0 : sizeof agrees), (Buffer){}, 0, 0);
 }
 
 static void reply_to(const Window *window, int peer, const Order *order, Buffer data,
@@ -48,7 +48,7 @@ static void reply_to(const Window *window, int peer, const Order *order, Buffer 
 {
     Tag header =
         order_header(window, order->is_errand ? ORDER_ERRAND_REPLY : ORDER_REPLY, order->ticket);
-    core_send_active(window->plan.endpoint, peer, ACTIVE_WINDOW, header, (Buffer){0}, data, offset,
+    core_send_active(window->plan.endpoint, peer, ACTIVE_WINDOW, header, (Buffer){}, data, offset,
                      length);
 }
 
@@ -75,9 +75,9 @@ static Stretch locate(Window *window, int peer, uint64_t start, const Order *ord
     Layout *shape = order->is_shaped ? window->targets[order->origin]->shape_received : NULL;
     Stretch stretch = {
         {(void *)(uintptr_t)start, shape, offset + length}, offset, length, IN_THIS_PROCESS, NULL};
-    if (!bounds_check(window, self, &stretch, &(Span){0})) {
+    if (!bounds_check(window, self, &stretch, &(Span){})) {
         respond(window, peer, ORDER_REFUSAL, order->is_errand ? 0 : order->ticket);
-        return (Stretch){0};
+        return (Stretch){};
     }
     stretch.place = target_locate(self, buffer_moved(stretch.place, (uintptr_t)self->memory));
     return stretch;
@@ -164,7 +164,7 @@ static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argu
     case ORDER_CONFIRM:
         /* An empty errand, like a summons, announces orders that cannot be taken back if this rank
          * then leaves. */
-        reply_to(window, peer, order, (Buffer){0}, 0, 0);
+        reply_to(window, peer, order, (Buffer){}, 0, 0);
         if (order->is_errand || argument == CONFIRM_AND_KEEP_SERVING)
             serve_unattended(window);
         return;

@@ -62,7 +62,7 @@ static Greeting *exchange_greetings(Window *window)
     mine->may_expose = core_may_expose(plan->endpoint);
     if (window->neighbours[0] == plan->rank) {
         uint64_t size = window->neighbour_count * sizeof(Desk);
-        window->allocated_board = heap_allocate_zeroed(size, _Alignof(Desk));
+        window->allocated_board = heap_allocate_zeroed(size, alignof(Desk));
         mine->board = heap_name(window->allocated_board, size);
     }
     coll_allgather(plan->team, buffer_of_bytes(mine, sizeof *mine),
@@ -212,7 +212,7 @@ static RmaResult try_create(const WindowPlan *plan, Window **made)
     serve_add_window(window);
 
     Greeting *greetings = exchange_greetings(window);
-    HeapName name = {0};
+    HeapName name = {};
     int64_t result = provide_memory(window, greetings, &name);
     if (!result)
         result = take_seat(window, greetings, &name);

@@ -25,13 +25,13 @@
     } while (0)
 
 struct Desk {
-    _Alignas(CACHE_PAIR) FairLock lock;
-    _Alignas(CACHE_PAIR) Guard guard;
+    alignas(CACHE_PAIR) FairLock lock;
+    alignas(CACHE_PAIR) Guard guard;
     /* 1 + the seat of the desk whose memory this rank is changing by a CPU atomic, or 0. */
-    _Alignas(CACHE_PAIR) atomic_int updating;
-    _Alignas(CACHE_PAIR) _Atomic uint64_t errands_settled;
+    alignas(CACHE_PAIR) atomic_int updating;
+    alignas(CACHE_PAIR) _Atomic uint64_t errands_settled;
     _Atomic uint64_t errand_found_late; /* by its target, which is therefore in the library */
-    _Alignas(CACHE_PAIR) Segment segment;
+    alignas(CACHE_PAIR) Segment segment;
     void *address; /* of this desk, in its owner */
     HeapName name; /* of the segment, if it is shareable */
     /* Some of it is GPU memory, which only its owner touches. Relaxed: whoever is told of that

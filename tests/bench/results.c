@@ -145,7 +145,7 @@ static bool sample_is_read(void)
     fclose(output);
     assert_null(strchr(shown, '\033'));
     free(shown);
-    json_decref(differences_between(&(Runs){2, {run, run}, {0}}));
+    json_decref(differences_between(&(Runs){2, {run, run}, {}}));
     json_decref(run);
     return true;
 }

@@ -51,7 +51,7 @@ static void run_round(int round, int to, int from, uint64_t *seed)
         core_send(endpoint, &sends[i], to, (Tag){0, 0},
                   buffer_of_bytes(message_make(number, length), length), 0);
         core_send_active(endpoint, to, 0, (Tag){0, number}, buffer_of_bytes(&number, sizeof number),
-                         (Buffer){0}, 0, 0);
+                         (Buffer){}, 0, 0);
     }
     uint64_t polls_to_reset = round && !random_below(seed, 3) ? 1 + random_below(seed, 12) : 0;
     while (polls_to_reset) {

@@ -274,7 +274,7 @@ int main(int argc, char **argv)
     dunlin_set_handler(endpoint, REPLY, on_reply, NULL);
     if (dunlin_self(endpoint) == 0)
         drive();
-    for (Order order = {0}; dunlin_self(endpoint) != 0 && order.verb != STOP;) {
+    for (Order order = {}; dunlin_self(endpoint) != 0 && order.verb != STOP;) {
         await(&has_order);
         obey(order = latest_order);
     }

@@ -45,7 +45,7 @@ static void check_refusals(dunlin_endpoint *endpoint)
 {
     int beyond = dunlin_peer_count(endpoint), peer;
     dunlin_request *request;
-    dunlin_address address = {{0}};
+    dunlin_address address = {{}};
     CHECK_EQUAL(dunlin_add_peer(endpoint, &address, &peer), DUNLIN_BAD_ADDRESS);
     dunlin_peer_address(endpoint, 0, &address);
     CHECK_EQUAL(dunlin_add_peer(endpoint, &address, &peer), DUNLIN_OK);

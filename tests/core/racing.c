@@ -53,7 +53,7 @@ static Receive post(const Burst *burst, uint64_t round, int source, bool taken[B
     while (taken[wanted])
         wanted = (wanted + 1) % BURST;
     bool any_tag = !random_below(&own_seed, 5);
-    Receive receive = {0};
+    Receive receive = {};
     while (taken[receive.message] ||
            (!any_tag && burst->tags[receive.message] != burst->tags[wanted]))
         receive.message++;

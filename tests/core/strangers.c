@@ -69,7 +69,7 @@ static void check_bursts(pid_t sender)
             CHECK_EQUAL(values[i], i);
         }
         if (burst % BURSTS == 0)
-            CHECK(!(dunlin_self(endpoint) ? kill(sender, SIGUSR1) : sigwait(&arrived, &(int){0})));
+            CHECK(!(dunlin_self(endpoint) ? kill(sender, SIGUSR1) : sigwait(&arrived, &(int){})));
         for (int i = 0; !dunlin_self(endpoint) && i < BURST; i++)
             CHECK_EQUAL(dunlin_wait(endpoint, requests[i], NULL), DUNLIN_OK);
         move(1, values);

@@ -35,7 +35,7 @@ static Team *make_used_team(void)
 /* Gives a track the area that it would have on crowded or on ample cores, whichever these are. */
 static void give_area(Team *team, Track *track, bool crowded)
 {
-    SharedName name = {0};
+    SharedName name = {};
     Area *area = rank ? NULL : area_open(endpoint, team->members, rank, &name);
     coll_bcast(team, buffer_of_bytes(&name, sizeof name), 0);
     area = rank ? area_open(endpoint, team->members, rank, &name) : area;
@@ -117,7 +117,7 @@ static void run_ahead(Team *team)
     if (rank == size - 1)
         usleep(5000);
     for (uint64_t turn = 0; turn < 40; turn++) {
-        uint64_t words[20] = {0}, count = turn % 3 ? turn % 8 + 1 : COUNT_OF(words);
+        uint64_t words[20] = {}, count = turn % 3 ? turn % 8 + 1 : COUNT_OF(words);
         words[count - 1] = rank ? 0 : turn;
         coll_bcast(team, buffer_of_bytes(words, count * WORD), 0);
         CHECK_EQUAL(words[count - 1], turn);
@@ -288,7 +288,7 @@ int main(void)
     endpoint = core_open();
     rank = job_join()->rank;
     size = job_join()->size;
-    Placement real = {0};
+    Placement real = {};
     for (int peer = 0; peer < size; peer++)
         real.names[peer] = core_peer_host(endpoint, peer);
     placement_list(&real, size);

@@ -30,7 +30,7 @@ static void send_frame(Input *input, int socket, const Channel *channel)
         uint64_t number, received;
         uint32_t lengths[2];
         char text[2 * LONGEST_PART + 2];
-    } frame = {0};
+    } frame = {};
     frame.number = take_below(input, 4) ? channel->received : take_number(input);
     frame.received = take_below(input, 4) ? channel->sent : take_number(input);
     size_t length = 0;

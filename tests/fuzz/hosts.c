@@ -18,8 +18,8 @@ static void check(HostList *list, bool is_valid, const Problem *problem)
 
 static void run(Input *input)
 {
-    HostList list = {0};
-    Problem problem = {0};
+    HostList list = {};
+    Problem problem = {};
     char *counts = take_text(input, '\n'), path[32];
     int file = memfd_create("hosts", 0);
     REQUIRE(write(file, input->next, input->left) == (ssize_t)input->left);

@@ -6,11 +6,11 @@ enum { MOST_WORDS = 64 };
 
 static void run(Input *input)
 {
-    char *words[MOST_WORDS + 1] = {0}, *owned[MOST_WORDS] = {0};
+    char *words[MOST_WORDS + 1] = {}, *owned[MOST_WORDS] = {};
     for (int index = 0; index < MOST_WORDS && input->left; index++)
         owned[index] = words[index] = take_text(input, '\n');
     Options options;
-    Problem problem = {0};
+    Problem problem = {};
     if (options_parse(&options, words, &problem))
         for (int index = 0; index < options.program_count; index++)
             REQUIRE(options.programs[index].ranks >= 0);

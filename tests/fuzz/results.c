@@ -15,7 +15,7 @@ static void run(Input *input)
     if (!results)
         return;
     table_print(results, sink);
-    json_decref(differences_between(&(Runs){2, {results, results}, {0}}));
+    json_decref(differences_between(&(Runs){2, {results, results}, {}}));
     json_decref(results);
 }
 

@@ -10,7 +10,7 @@ static void exchange(dunlin_endpoint *endpoint, const void *out, void *in, uint6
 {
     int other = !dunlin_self(endpoint);
     dunlin_request *send, *receive;
-    dunlin_send(endpoint, other, (dunlin_tag){0}, out, length, &send);
+    dunlin_send(endpoint, other, (dunlin_tag){}, out, length, &send);
     dunlin_receive(endpoint, (dunlin_selector){.source = other}, in, length, &receive);
     CHECK_EQUAL(dunlin_wait(endpoint, send, NULL), DUNLIN_OK);
     CHECK_EQUAL(dunlin_wait(endpoint, receive, NULL), DUNLIN_OK);
@@ -39,7 +39,7 @@ int main(void)
         exchange(endpoint, out, in, length);
         CHECK_MEMORY(in, theirs, length);
     }
-    dunlin_send_active(endpoint, !rank, 0, (dunlin_tag){0}, out, sizeof word);
+    dunlin_send_active(endpoint, !rank, 0, (dunlin_tag){}, out, sizeof word);
     exchange(endpoint, own, in, 0);
     CHECK(!memcmp(&word, theirs, sizeof word));
     dunlin_close(endpoint);

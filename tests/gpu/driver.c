@@ -16,7 +16,7 @@ typedef struct {
 
 static Facts facts_of(const void *address)
 {
-    Facts facts = {0};
+    Facts facts = {};
     CUpointer_attribute questions[] = {CUDA_MEMORY_TYPE, CUDA_IS_MANAGED,  CUDA_HAS_IPC_HANDLE,
                                        CUDA_CONTEXT,     CUDA_RANGE_START, CUDA_RANGE_SIZE,
                                        CUDA_BUFFER_ID};

@@ -25,7 +25,7 @@ static bool is_nan(Element element, const char *bytes)
         uint16_t small;
         float single;
         double twice;
-    } value = {0};
+    } value = {};
     memcpy(&value, bytes, element_sizes[element]);
     return element == ELEMENT_BFLOAT16  ? isnan(bfloat16_widen(value.small))
            : element == ELEMENT_FLOAT16 ? isnan(float16_widen(value.small))
@@ -66,7 +66,7 @@ static Layout *random_layout(uint64_t *seed, uint64_t grain, int depth) // NOLIN
     Layout *child = depth ? random_layout(seed, grain, depth - 1) : NULL;
     uint64_t parts = 1 + random_below(seed, 12), turn = random_below(seed, parts);
     uint64_t cell = 4 * (child ? (uint64_t)child->extent : grain);
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     for (uint64_t part = 0; part < parts; part++) {
         bool is_run = !child || !random_below(seed, 3);
         layout_add(&builder,

@@ -13,13 +13,13 @@ typedef void Use(char *first, char *second, MPI_Datatype type);
 static void pack(char *first, char *second, MPI_Datatype type)
 {
     MPI_Pack(first, COUNT, type, second, PACKED + 4, &(int){4}, MPI_COMM_WORLD);
-    MPI_Unpack(second, PACKED, &(int){0}, first, COUNT, type, MPI_COMM_WORLD);
+    MPI_Unpack(second, PACKED, &(int){}, first, COUNT, type, MPI_COMM_WORLD);
 }
 
 static void pack_external(char *first, char *second, MPI_Datatype type)
 {
     MPI_Pack_external("external32", first, COUNT, type, second, PACKED + 4, &(MPI_Aint){4});
-    MPI_Unpack_external("external32", second, PACKED, &(MPI_Aint){0}, first, COUNT, type);
+    MPI_Unpack_external("external32", second, PACKED, &(MPI_Aint){}, first, COUNT, type);
 }
 
 static void reduce_locally(char *first, char *second, MPI_Datatype type)
@@ -44,7 +44,7 @@ static void send_buffered(char *first, char *second, MPI_Datatype type)
     MPI_Bsend(first, COUNT, type, !rank, 0, MPI_COMM_WORLD);
     MPI_Mprobe(!rank, 0, MPI_COMM_WORLD, &message, MPI_STATUS_IGNORE);
     MPI_Mrecv(second, COUNT, type, &message, MPI_STATUS_IGNORE);
-    MPI_Buffer_detach(&room, &(int){0});
+    MPI_Buffer_detach(&room, &(int){});
     memory_free(rank ? IN_DEVICE : IN_PAGEABLE, room);
 }
 

@@ -9,15 +9,15 @@ toolkit=${CUDA_HOME:-/usr/local/cuda}
 cat > interface.c <<'C'
 #include <cuda.h>
 #include "support/cuda_extras.h"
-#define SAME_VALUE(ours, theirs, value) _Static_assert((int)theirs == value, #theirs);
+#define SAME_VALUE(ours, theirs, value) static_assert((int)theirs == value, #theirs);
 #define SAME_TYPE(ours, theirs, ...) \
-    _Static_assert(__builtin_types_compatible_p(__typeof__(theirs), CUresult(__VA_ARGS__)), #theirs);
-#define SAME_SYMBOL(ours, theirs, ...) _Static_assert(sizeof #theirs == sizeof EXPANDED(theirs), #theirs);
+    static_assert(__builtin_types_compatible_p(typeof(theirs), CUresult(__VA_ARGS__)), #theirs);
+#define SAME_SYMBOL(ours, theirs, ...) static_assert(sizeof #theirs == sizeof EXPANDED(theirs), #theirs);
 #define EXPANDED(name) #name
 CUDA_CONSTANTS(SAME_VALUE) CUDA_EXTRA_CONSTANTS(SAME_VALUE)
 CUDA_FUNCTIONS(SAME_TYPE) CUDA_EXTRA_FUNCTIONS(SAME_TYPE)
 CUDA_FUNCTIONS(SAME_SYMBOL) CUDA_EXTRA_FUNCTIONS(SAME_SYMBOL)
-_Static_assert(sizeof(CUipcMemHandle) == 64 && sizeof(CUresult) == sizeof(unsigned), "sizes");
+static_assert(sizeof(CUipcMemHandle) == 64 && sizeof(CUresult) == sizeof(unsigned), "sizes");
 C
 cc -fsyntax-only -I"$toolkit/include" -I"$sources/src" -I"$sources/tests" interface.c ||
     fail "the declarations differ from cuda.h"

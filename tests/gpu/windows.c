@@ -21,7 +21,7 @@ typedef struct {
 
 static Window window_open(char *memory, bool is_dynamic)
 {
-    Window window = {0};
+    Window window = {};
     if (is_dynamic) {
         MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window.win);
         MPI_Win_attach(window.win, memory, WINDOW);

@@ -54,7 +54,8 @@ static ssize_t send_parcel(struct fid_ep *endpoint, const void *bytes, size_t le
                            fi_addr_t address, void *context)
 {
     check_region(bytes, length, region);
-    return refuses() ? -FI_EAGAIN : real_messages.send(endpoint, bytes, length, NULL, address, context);
+    return refuses() ? -FI_EAGAIN
+                     : real_messages.send(endpoint, bytes, length, NULL, address, context);
 }
 
 static ssize_t send_receipt(struct fid_ep *endpoint, const struct fi_msg *message, uint64_t flags)
@@ -85,8 +86,9 @@ static ssize_t borrow(struct fid_ep *endpoint, void *bytes, size_t length, void 
                       fi_addr_t address, uint64_t tag, uint64_t ignored, void *context)
 {
     check_region(bytes, length, region);
-    return refuses() ? -FI_EAGAIN
-                     : real_tagged.recv(endpoint, bytes, length, NULL, address, tag, ignored, context);
+    return refuses()
+               ? -FI_EAGAIN
+               : real_tagged.recv(endpoint, bytes, length, NULL, address, tag, ignored, context);
 }
 
 static int close_region(struct fid *fid)
@@ -114,8 +116,10 @@ static int open_region(struct fid *domain, const void *bytes, size_t length, uin
                        uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **fid,
                        void *context)
 {
-    static struct fi_ops operations = {
-        .size = sizeof operations, .close = close_region, .bind = bind_region, .control = enable_region};
+    static struct fi_ops operations = {.size = sizeof operations,
+                                       .close = close_region,
+                                       .bind = bind_region,
+                                       .control = enable_region};
     static uint64_t last_key;
     CHECK(domain && access && !offset && !flags && !context && key > last_key);
     last_key = key;
@@ -170,15 +174,16 @@ static uint64_t length_of(int round, int message)
 static void exchange(Endpoint *endpoint, int round)
 {
     int self = dunlin_self(endpoint), size = dunlin_peer_count(endpoint);
-    int to = (self + 1 + round % (size - 1)) % size, from = (self + size - 1 - round % (size - 1)) % size;
+    int to = (self + 1 + round % (size - 1)) % size,
+        from = (self + size - 1 - round % (size - 1)) % size;
     dunlin_request *sends[MESSAGES], *receives[MESSAGES];
     for (int message = 0; message < MESSAGES; message++) {
         uint64_t length = length_of(round, message);
         for (uint64_t at = 0; at < length; at++)
             sent[message][at] = (unsigned char)(at + at / 251 + round + message + self);
-        CHECK(!dunlin_send(endpoint, to, (Tag){0}, sent[message], length, &sends[message]));
-        CHECK(!dunlin_receive(endpoint, (dunlin_selector){.source = from}, received[message], LONGEST,
-                              &receives[message]));
+        CHECK(!dunlin_send(endpoint, to, (Tag){}, sent[message], length, &sends[message]));
+        CHECK(!dunlin_receive(endpoint, (dunlin_selector){.source = from}, received[message],
+                              LONGEST, &receives[message]));
     }
     for (int message = 0; message < MESSAGES; message++) {
         dunlin_status status;

@@ -5,7 +5,6 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "check.h"
@@ -104,7 +103,7 @@ static fi_addr_t last_source;
 /* The next completion of a port, which may be a failure. */
 static struct fi_cq_err_entry next(int port)
 {
-    struct fi_cq_err_entry entry = {0};
+    struct fi_cq_err_entry entry = {};
     ssize_t got;
     while ((got = fi_cq_readfrom(queues[port], &entry, 1, &last_source)) == -FI_EAGAIN)
         progress();
@@ -125,7 +124,7 @@ static void expect_nothing(int port)
 {
     for (int look = 0; look < 200; look++)
         progress();
-    CHECK_EQUAL(fi_cq_read(queues[port], &(struct fi_cq_tagged_entry){0}, 1), -FI_EAGAIN);
+    CHECK_EQUAL(fi_cq_read(queues[port], &(struct fi_cq_tagged_entry){}, 1), -FI_EAGAIN);
 }
 
 static void refill(void)
@@ -391,7 +390,7 @@ static void *await_twice(void *unused)
 static void waiters_are_woken(void)
 {
     pthread_t thread;
-    CHECK_EQUAL(fi_cq_sread(queues[1], &(struct fi_cq_tagged_entry){0}, 1, NULL, 20), -FI_EAGAIN);
+    CHECK_EQUAL(fi_cq_sread(queues[1], &(struct fi_cq_tagged_entry){}, 1, NULL, 20), -FI_EAGAIN);
     CHECK(!fi_trecv(ports[1], in, 1, NULL, 0, 11, 0, &first));
     CHECK(!pthread_create(&thread, NULL, await_twice, NULL));
     CHECK(!fi_tinject(ports[0], out, 1, 1, 11));

@@ -16,11 +16,11 @@ enum { RANKS = MODEL_THREADS, SLOTS = 2, DATA = 4 * CACHE_LINE, MOST_PACKETS = 8
 static const Position START = {-2U * SLOTS, -(uint32_t)DATA};
 
 typedef struct {
-    _Alignas(CACHE_PAIR) unsigned char bytes[sizeof(LaneMemory) + SLOTS * sizeof(Slot) + DATA];
+    alignas(CACHE_PAIR) unsigned char bytes[sizeof(LaneMemory) + SLOTS * sizeof(Slot) + DATA];
 } LaneBytes;
 
 typedef struct {
-    _Alignas(CACHE_PAIR) unsigned char segment[sizeof(Segment)];
+    alignas(CACHE_PAIR) unsigned char segment[sizeof(Segment)];
     LaneBytes inbox, ring;
     ShmLink link;
     ShmPeer peers[RANKS];
@@ -315,5 +315,5 @@ const Model models[] = {
      NULL,
      {3, UNBOUNDED},
      {{ITS_STORE, "ring_bell"}}},
-    {0},
+    {},
 };

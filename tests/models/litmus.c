@@ -83,5 +83,5 @@ const Model models[] = {
      one_saw_the_other,
      {UNBOUNDED, UNBOUNDED},
      {{ITS_ORDER, "raise_fence_look"}}},
-    {0},
+    {},
 };

@@ -9,8 +9,8 @@
 
 enum { MEMBERS = 2, LONG = 64, ROUNDS = 4 };
 
-static _Alignas(CACHE_PAIR) char board_bytes[sizeof(AreaBoard) + MEMBERS * sizeof(Seat)];
-static _Alignas(CACHE_PAIR) char slot_bytes[MEMBERS * AREA_SLOTS * LONG];
+static alignas(CACHE_PAIR) char board_bytes[sizeof(AreaBoard) + MEMBERS * sizeof(Seat)];
+static alignas(CACHE_PAIR) char slot_bytes[MEMBERS * AREA_SLOTS * LONG];
 static Area areas[MEMBERS];
 static uint64_t length;
 
@@ -100,5 +100,5 @@ const Model models[] = {
      NULL,
      {2, 4},
      {{ITS_RELEASE, "area_finish"}, {ITS_ACQUIRE, "area_has_room"}}},
-    {0},
+    {},
 };

@@ -9,7 +9,7 @@ static void pause_helper(atomic_uint *nudges, unsigned seen, int64_t nanoseconds
 static bool do_duty(void);
 static void join_thread(void);
 
-#define clock_gettime(clock, time) (*(time) = (struct timespec){0})
+#define clock_gettime(clock, time) (*(time) = (struct timespec){})
 #define clock_now() 0
 #define nanosleep(...) (void)0
 #define prctl(...) (void)0
@@ -211,5 +211,5 @@ const Model models[] = {
      NULL,
      {2, 4},
      {{ITS_CALL, "futex_wake_all"}}},
-    {0},
+    {},
 };

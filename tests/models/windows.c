@@ -114,5 +114,5 @@ const Model models[] = {
       {ITS_ACQUIRE, "update_try_word"},
       {ITS_RELEASE, "update_try_word"},
       {ITS_ACQUIRE, "wait_out_atomics"}}},
-    {0},
+    {},
 };

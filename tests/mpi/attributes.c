@@ -1,6 +1,5 @@
 /* Attributes: when and in which order callbacks run, and what a failing one leaves. Also names. */
 /* ranks: 1 2 */
-#include <stdbool.h>
 #include <string.h>
 
 #include "support/check.h"

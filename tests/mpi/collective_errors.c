@@ -10,7 +10,7 @@
 
 static void test_errors(MPI_Comm comm, int rank, int size)
 {
-    int out[8] = {0}, in[8], places[] = {0, 1, 2}, negative[] = {1, -1, 1};
+    int out[8] = {}, in[8], places[] = {0, 1, 2}, negative[] = {1, -1, 1};
     EXPECT(MPI_ERR_ROOT, Bcast, Ibcast, , in, 1, MPI_INT, size);
     EXPECT(MPI_ERR_ROOT, Reduce, Ireduce, , out, in, 1, MPI_INT, MPI_SUM, MPI_ROOT);
     EXPECT(MPI_ERR_BUFFER, Bcast, Ibcast, , MPI_IN_PLACE, 1, MPI_INT, 0);

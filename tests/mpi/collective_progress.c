@@ -88,7 +88,7 @@ static void test_freed_objects(MPI_Comm parent)
     MPI_Op op;
     MPI_Comm comm;
     MPI_Request requests[2];
-    int out[4], in[2][4] = {0};
+    int out[4], in[2][4] = {};
     MPI_Comm_dup(parent, &comm);
     MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &type);
     MPI_Type_commit(&type);

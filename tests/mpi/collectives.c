@@ -3,7 +3,6 @@
  */
 /* ranks: 1 2 3 6 */
 /* also with: DUNLIN_TRANSPORTS=tcp */
-#include <stdbool.h>
 #include <string.h>
 
 #include "collective_forms.h"

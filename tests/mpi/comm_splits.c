@@ -26,8 +26,8 @@ static void draw_wishes(void)
 
 static List model_split(const List *parent)
 {
-    List part = {0};
-    bool taken[MOST] = {0};
+    List part = {};
+    bool taken[MOST] = {};
     for (;;) {
         int best = -1;
         for (int i = 0; i < parent->size; i++) {
@@ -149,7 +149,7 @@ static void test_merge(MPI_Comm inter, const List sides[2], int side)
 
 static void test_intercommunicators(void)
 {
-    List sides[2] = {0};
+    List sides[2] = {};
     int side = 0;
     for (int i = 0; i < world_size; i++) {
         int its_side = i < 2 ? i : (int)random_below(&seed, 2);
@@ -183,7 +183,7 @@ static void test_intercommunicators(void)
     MPI_Comm_split(inter, colors[world_rank], keys[world_rank], &made);
     verify_and_free(made, &local_part, &remote_part);
 
-    List leader_alone = {1, {remote->members[0]}}, nobody = {0}, alone = {1, {local->members[0]}};
+    List leader_alone = {1, {remote->members[0]}}, nobody = {}, alone = {1, {local->members[0]}};
     groups[2] = group_of(&alone);
     MPI_Comm_create(inter, groups[2], &made);
     verify_and_free(made, rank_in(inter) ? &nobody : &alone, &leader_alone);

@@ -134,12 +134,12 @@ static void test_parts_outlive_their_handles(void)
 static void check_external(MPI_Datatype type, const void *value, const char *bytes, MPI_Aint length)
 {
     char packed[40];
-    _Alignas(16) char back[40] = {0};
+    alignas(16) char back[40] = {};
     MPI_Aint size, position = 0;
     MPI_Pack_external_size("external32", 1, type, &size);
     MPI_Pack_external("external32", value, 1, type, packed, sizeof packed, &position);
     CHECK(size == length && position == length && !memcmp(packed, bytes, length));
-    MPI_Unpack_external("external32", bytes, length, &(MPI_Aint){0}, back, 1, type);
+    MPI_Unpack_external("external32", bytes, length, &(MPI_Aint){}, back, 1, type);
     MPI_Type_get_true_extent(type, &position, &size);
     CHECK(type == MPI_LONG_DOUBLE ? *(long double *)back == *(const long double *)value
                                   : !memcmp(back, value, size));
@@ -154,7 +154,7 @@ static void test_external32(void)
                    "\xbf\xff\x80\0\0\0\0\0\0\2\0\0\0\0\0\0", 16);
     check_external(MPI_C_FLOAT_COMPLEX, (float[]){1, -2}, "\x3f\x80\0\0\xc0\0\0\0", 8);
     check_external(MPI_LONG_INT, (long[]){-1, 2}, "\xff\xff\xff\xff\0\0\0\2", 8);
-    CHECK_EQUAL(class_of(MPI_Pack_external_size("ebcdic", 1, MPI_INT, &(MPI_Aint){0})),
+    CHECK_EQUAL(class_of(MPI_Pack_external_size("ebcdic", 1, MPI_INT, &(MPI_Aint){})),
                 MPI_ERR_UNSUPPORTED_DATAREP);
 }
 
@@ -191,7 +191,7 @@ static void test_absolute_addresses(void)
     MPI_Datatype type;
     MPI_Type_create_hindexed_block(2, 1, addresses, MPI_INT, &type);
     MPI_Type_commit(&type);
-    MPI_Pack(MPI_BOTTOM, 1, type, packed, sizeof packed, &(int){0}, MPI_COMM_SELF);
+    MPI_Pack(MPI_BOTTOM, 1, type, packed, sizeof packed, &(int){}, MPI_COMM_SELF);
     CHECK(packed[0] == 7 && packed[1] == 8);
     MPI_Type_free(&type);
 }
@@ -212,7 +212,7 @@ static void test_deep_nesting(int inner_first)
         memory[2 * level] = (char)level;
     }
     MPI_Type_commit(&type);
-    MPI_Pack(memory, 1, type, packed, sizeof packed, &(int){0}, MPI_COMM_SELF);
+    MPI_Pack(memory, 1, type, packed, sizeof packed, &(int){}, MPI_COMM_SELF);
     for (int level = 0; level <= DEPTH; level++)
         CHECK_EQUAL(packed[level], (char)level);
     MPI_Type_free(&type);
@@ -237,7 +237,7 @@ static void test_huge_types(void)
     CHECK_EQUAL(class_of(MPI_Type_create_resized(type, LONG_MAX, 1, &inner)),
                 MPI_ERR_VALUE_TOO_LARGE);
     MPI_Type_commit(&type);
-    CHECK_EQUAL(class_of(MPI_Pack(&size, 6, type, &size, 4, &(int){0}, MPI_COMM_SELF)),
+    CHECK_EQUAL(class_of(MPI_Pack(&size, 6, type, &size, 4, &(int){}, MPI_COMM_SELF)),
                 MPI_ERR_COUNT);
     MPI_Type_free(&type);
 }
@@ -245,11 +245,11 @@ static void test_huge_types(void)
 static void test_refusals(void)
 {
     MPI_Datatype type;
-    int data[4] = {0}, position = 2;
+    int data[4] = {}, position = 2;
     const int one[] = {1}, two[] = {2}, negative[] = {-1}, block[] = {MPI_DISTRIBUTE_BLOCK};
     CHECK_EQUAL(class_of(MPI_Type_contiguous(-1, MPI_INT, &type)), MPI_ERR_COUNT);
     CHECK_EQUAL(class_of(MPI_Type_indexed(1, negative, one, MPI_INT, &type)), MPI_ERR_ARG);
-    CHECK_EQUAL(class_of(MPI_Type_create_struct(1, one, (MPI_Aint[]){0},
+    CHECK_EQUAL(class_of(MPI_Type_create_struct(1, one, (MPI_Aint[]){},
                                                 (MPI_Datatype[]){MPI_DATATYPE_NULL}, &type)),
                 MPI_ERR_TYPE);
     CHECK_EQUAL(class_of(MPI_Type_create_subarray(1, two, two, one, MPI_ORDER_C, MPI_INT, &type)),

@@ -1,7 +1,6 @@
 /* Random datatypes from every constructor, against the standard's type map written out in full. */
 /* ranks: 1 2 */
 #include <mpi.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "check.h"
@@ -245,9 +244,9 @@ static void check_packing(const Map *map)
     MPI_Pack_external("external32", source + REACH, COUNT, map->type, packed, length, &external);
     CHECK(external == length && !memcmp(packed, big_endian, length));
     if (between(0, 1))
-        MPI_Unpack(stream, length, &(int){0}, received + REACH, COUNT, map->type, MPI_COMM_SELF);
+        MPI_Unpack(stream, length, &(int){}, received + REACH, COUNT, map->type, MPI_COMM_SELF);
     else
-        MPI_Unpack_external("external32", big_endian, length, &(MPI_Aint){0}, received + REACH,
+        MPI_Unpack_external("external32", big_endian, length, &(MPI_Aint){}, received + REACH,
                             COUNT, map->type);
     CHECK(!memcmp(received, expected, sizeof expected));
 }

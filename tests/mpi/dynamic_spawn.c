@@ -111,7 +111,7 @@ static void be_child(int argc, char **argv, MPI_Comm parent)
 
 static void expect_failure(int class, char *command, int count, int root)
 {
-    int codes[2] = {0};
+    int codes[2] = {};
     MPI_Comm children = MPI_COMM_SELF;
     CHECK_EQUAL(class_of(MPI_Comm_spawn(command, MPI_ARGV_NULL, count, MPI_INFO_NULL, root,
                                         MPI_COMM_WORLD, &children, codes)),

@@ -7,8 +7,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "support/descriptors.h"
 #include "files.h"
+#include "support/descriptors.h"
 
 enum { PIECE = 10, LENGTH = 5000, LIMIT = 3333 };
 static char data[LENGTH];
@@ -113,7 +113,7 @@ static void test_one_bad_argument(void)
                 rank ? MPI_SUCCESS : MPI_ERR_INFO);
     set_hint(file, "romio_cb_write", "enable");
     set_hint(file, "romio_cb_read", "enable");
-    char sent[PIECE], seen[PIECE] = {0};
+    char sent[PIECE], seen[PIECE] = {};
     memset(sent, rank, PIECE);
     MPI_Offset own = (MPI_Offset)rank * PIECE;
     CHECK_CLASS(MPI_File_write_at_all(file, own, sent, count, MPI_BYTE, &status),
@@ -153,7 +153,7 @@ static void test_disorderly_views(void)
     CHECK_CLASS(MPI_File_set_view(reader, 0, MPI_CHAR, backwards, "native", MPI_INFO_NULL),
                 MPI_ERR_IO);
     OK(MPI_File_set_view(reader, 0, MPI_CHAR, overlapping, "native", MPI_INFO_NULL));
-    char seen[13] = {0};
+    char seen[13] = {};
     OK(MPI_File_read_all(reader, seen, 12, MPI_CHAR, MPI_STATUS_IGNORE));
     CHECK(!strcmp(seen, "abcbcdefgfg"));
     OK(MPI_File_close(&reader));
@@ -178,7 +178,7 @@ static void test_overlapping_copies(void)
         MPI_Type_create_resized(bytes, 0, extent, &filetype);
         MPI_Type_commit(&filetype);
         OK(MPI_File_set_view(file, ORIGIN, MPI_BYTE, filetype, "native", MPI_INFO_NULL));
-        int uses[2 * ORIGIN + WIDTH] = {0}, overlaps = 0;
+        int uses[2 * ORIGIN + WIDTH] = {}, overlaps = 0;
         for (int copy = 0; copy < COPIES; copy++) {
             for (int piece = 0; piece < count; piece++)
                 overlaps += uses[ORIGIN + copy * extent + offsets[piece]]++;

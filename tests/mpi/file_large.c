@@ -11,7 +11,7 @@ static void test_scattered_on_both_sides(const char *gathering)
     MPI_Datatype spaced;
     MPI_Type_create_resized(MPI_INT64_T, 0, 2 * sizeof(int64_t), &spaced);
     MPI_Type_commit(&spaced);
-    int64_t(*pairs)[2] = calloc(COUNT, sizeof *pairs);
+    int64_t (*pairs)[2] = calloc(COUNT, sizeof *pairs);
     if (!pairs)
         abort();
     for (int i = 0; i < COUNT; i++)

@@ -3,7 +3,6 @@
 /* ranks: 1 2 3 5 */
 /* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
-#include <stdbool.h>
 
 #include "files.h"
 

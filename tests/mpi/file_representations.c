@@ -50,7 +50,7 @@ static void test_external32(void)
     MPI_Type_commit(&record);
     MPI_File file = open_scratch();
     OK(MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "external32", MPI_INFO_NULL));
-    Record out = {(short)(0x100 + rank), -2.0}, in[2] = {0};
+    Record out = {(short)(0x100 + rank), -2.0}, in[2] = {};
     OK(MPI_File_write_ordered(file, &out, 1, record, MPI_STATUS_IGNORE));
     unsigned char bytes[10], expected[10] = {1, (unsigned char)rank, 0xC0};
     CHECK_EQUAL(read_directly(bytes, sizeof bytes, (off_t)10 * rank), 10);

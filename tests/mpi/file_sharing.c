@@ -43,7 +43,7 @@ static void test_shared_position(void)
     pthread_join(other, NULL);
     CHECK_EQUAL(shared_position(), 2 * total);
 
-    int records[RANKS_MAX * THREADS * RECORDS][2], next[RANKS_MAX * THREADS] = {0};
+    int records[RANKS_MAX * THREADS * RECORDS][2], next[RANKS_MAX * THREADS] = {};
     CHECK_EQUAL(read_directly(records, sizeof records, 0), total * sizeof *records);
     for (int i = 0; i < total; i++)
         CHECK_EQUAL(records[i][1], next[records[i][0]]++);
@@ -61,7 +61,7 @@ static void test_ordered(void)
 {
     OK(MPI_File_set_view(file, 4, MPI_INT, MPI_INT, "native", MPI_INFO_NULL));
     CHECK_EQUAL(shared_position(), 0);
-    int own[RANKS_MAX] = {0}, seen[RANKS_MAX * RANKS_MAX], total = size * (size - 1) / 2;
+    int own[RANKS_MAX] = {}, seen[RANKS_MAX * RANKS_MAX], total = size * (size - 1) / 2;
     for (int i = 0; i < rank; i++)
         own[i] = rank * (rank - 1) / 2 + i;
     OK(MPI_File_write_ordered(file, own, rank, MPI_INT, MPI_STATUS_IGNORE));
@@ -84,7 +84,7 @@ static void test_passive_holder(void)
 {
     OK(MPI_File_set_size(file, 0));
     OK(MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "native", MPI_INFO_NULL));
-    struct stat facts = {0};
+    struct stat facts = {};
     if (rank > 0)
         OK(MPI_File_write_shared(file, "x", 1, MPI_BYTE, MPI_STATUS_IGNORE));
     while (rank == 0 && !stat(path, &facts) && facts.st_size < size - 1)

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <linux/magic.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 

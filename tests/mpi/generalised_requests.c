@@ -35,7 +35,7 @@ static int cancel(void *state, int complete)
 
 static MPI_Request begin(Work *work)
 {
-    *work = (Work){0};
+    *work = (Work){};
     MPI_Grequest_start(query, release, cancel, work, &work->request);
     return work->request;
 }

@@ -43,7 +43,7 @@ static int draw_ranks(int size, List *ranks, int ranges[][3])
     for (int tries = size ? 1 + below(5) : 0; tries; tries--) {
         int first = below(size), last = below(size),
             stride = (1 + below(3)) * (last < first ? -1 : 1);
-        List range = {0}, repeated = {0};
+        List range = {}, repeated = {};
         for (int step = 0; step <= (last - first) / stride; step++)
             range.members[range.size++] = first + step * stride;
         add_filtered(&repeated, &range, ranks, true);
@@ -57,8 +57,8 @@ static int draw_ranks(int size, List *ranks, int ranges[][3])
 
 static Pair choose_members(const Pair *from)
 {
-    Pair result = {0};
-    List ranks = {0}, chosen = {0};
+    Pair result = {};
+    List ranks = {}, chosen = {};
     int ranges[MOST][3], count = draw_ranks(from->list.size, &ranks, ranges);
     for (int i = 0; i < ranks.size; i++)
         chosen.members[chosen.size++] = from->list.members[ranks.members[i]];
@@ -78,7 +78,7 @@ static Pair choose_members(const Pair *from)
 
 static Pair combine(const Pair *first, const Pair *second)
 {
-    Pair result = {0};
+    Pair result = {};
     if (below(2)) {
         result.list = first->list;
         add_filtered(&result.list, &second->list, &first->list, false);

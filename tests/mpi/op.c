@@ -54,7 +54,7 @@ static void test_user_function(int is_sparse, int is_wide, int rank, int size)
     MPI_Op_commutative(op, &commutes);
     CHECK(!commutes);
     for (int i = 0; i < COUNT; i++) {
-        mine[i] = (Number){{0}, (i + rank) % 10, 10};
+        mine[i] = (Number){{}, (i + rank) % 10, 10};
         all[i] = (Number){{5}, 7, 10};
     }
     MPI_Reduce_local(mine, all, COUNT, type, op);
@@ -164,7 +164,7 @@ static void test_predefined(void)
 
 static void test_refusals(void)
 {
-    Number a = {0}, b = {0};
+    Number a = {}, b = {};
     MPI_Datatype mixed = number_type(0);
     MPI_Op op = MPI_SUM;
     CHECK_EQUAL(class_of(MPI_Reduce_local(&a, &b, 1, MPI_DOUBLE, MPI_BAND)), MPI_ERR_OP);

@@ -4,7 +4,6 @@
 /* also with: DUNLIN_CROSS_MEMORY=off */
 #include <limits.h>
 #include <mpi.h>
-#include <stdbool.h>
 
 #include "support/messages.h"
 

@@ -4,7 +4,6 @@
 /* threaded */
 #include <mpi.h>
 #include <pthread.h>
-#include <stdbool.h>
 
 #include "support/messages.h"
 

@@ -53,7 +53,7 @@ static void test_every_variable_has_a_category(void)
     MPI_T_event_get_num(&events);
     CHECK(!cvars && !pvars && !events);
     CHECK_EQUAL(MPI_T_category_get_cvars(categories, 1, &cvars), MPI_T_ERR_INVALID_INDEX);
-    CHECK_EQUAL(MPI_T_source_get_timestamp(0, &(MPI_Count){0}), MPI_T_ERR_INVALID_INDEX);
+    CHECK_EQUAL(MPI_T_source_get_timestamp(0, &(MPI_Count){}), MPI_T_ERR_INVALID_INDEX);
     CHECK_EQUAL(MPI_T_cvar_get_num(NULL), MPI_T_ERR_INVALID);
 }
 

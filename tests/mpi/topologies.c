@@ -19,7 +19,7 @@ static int least_spread(int rest, int slots, int limit, int largest) /* NOLINT(m
 
 static int checked_spread(int nodes, int dimensions)
 {
-    int dims[40] = {0}, product = 1;
+    int dims[40] = {}, product = 1;
     MPI_Dims_create(nodes, dimensions, dims);
     for (int i = 0; i < dimensions; i++) {
         CHECK(!i || dims[i] <= dims[i - 1]);
@@ -87,7 +87,7 @@ static void check_subgrid(MPI_Comm grid, const int *dims, int mask)
 static void test_grid(void)
 {
     MPI_Comm original, grid;
-    int nodes = world_size < 12 ? world_size : 12, dims[3] = {0}, periods[3] = {1, 0, 1}, got[3][3];
+    int nodes = world_size < 12 ? world_size : 12, dims[3] = {}, periods[3] = {1, 0, 1}, got[3][3];
     MPI_Dims_create(nodes, 3, dims);
     MPI_Cart_create(MPI_COMM_WORLD, 3, dims, periods, 1, &original);
     CHECK_EQUAL(original == MPI_COMM_NULL, world_rank >= nodes);
@@ -110,7 +110,7 @@ static void test_grid(void)
 static void test_graph(void)
 {
     MPI_Comm graph;
-    int ends[13], edges[27] = {0}, got_ends[13], got[27], nodes, count = 1, degree;
+    int ends[13], edges[27] = {}, got_ends[13], got[27], nodes, count = 1, degree;
     for (int node = 0; node < world_size; ends[node++] = count += 2)
         edges[count] = edges[count + 1] = (node + 1) % world_size;
     MPI_Graph_create(MPI_COMM_WORLD, world_size, ends, edges, 0, &graph);

@@ -2,7 +2,6 @@
 /* ranks: 2 */
 #include <linux/capability.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -17,7 +16,7 @@ enum { FLAG, DATA, DATA_COUNT = 500, COUNT = 1 << 20 };
 static void drop_capabilities(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
     CHECK(!syscall(SYS_capset, &header, none));
 }
 

@@ -2,7 +2,6 @@
 /* ranks: 2 */
 /* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
-#include <stdbool.h>
 
 #include "support/window.h"
 
@@ -16,8 +15,8 @@ static void test_against_model(TestWindow *window)
         return;
     MPI_Win win = window->win;
     uint64_t seed = 4;
-    bool attached[CELLS] = {0};
-    int expected[CELLS] = {0};
+    bool attached[CELLS] = {};
+    int expected[CELLS] = {};
     const int ones[] = {1, 1};
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     MPI_Win_detach(win, window->memory);

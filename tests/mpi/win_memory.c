@@ -1,6 +1,5 @@
 /* The memory that MPI allocates, and what a window tells about itself. */
 /* ranks: 1 4 */
-#include <stdbool.h>
 
 #include "support/errors.h"
 #include "support/window.h"

@@ -6,7 +6,6 @@
 /* ranks: 1 2 3 */
 /* also with: DUNLIN_TRANSPORTS=tcp */
 /* also with: DUNLIN_CROSS_MEMORY=off */
-#include <stdbool.h>
 
 #include "support/window.h"
 

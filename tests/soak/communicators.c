@@ -79,7 +79,7 @@ MPI_Comm derive_communicator(MPI_Comm parent, uint64_t seed)
     if (way == BY_HOST) {
         MPI_Comm_split_type(parent, MPI_COMM_TYPE_SHARED, -rank, MPI_INFO_NULL, &comm);
     } else if (way == GRID) {
-        int shape[2] = {0};
+        int shape[2] = {};
         MPI_Dims_create(size, 2, shape);
         MPI_Cart_create(parent, 2, shape, (int[]){true, false}, true, &comm);
     } else if (way == DUPLICATE_LATER) {

@@ -49,7 +49,7 @@ static bool is_chosen(uint64_t activity)
     return !options.only || strstr(options.only, activities[activity].name);
 }
 
-static _Noreturn void explain(void)
+[[noreturn]] static void explain(void)
 {
     fprintf(stderr, "Usage: mpiexec -n RANKS soak [OPTION VALUE]...\n"
                     "  --only         some of flood,rally,traffic,collectives,windows\n");
@@ -210,7 +210,7 @@ static void report(int rank, uint64_t rounds, Tally tally)
 
 static void soak(int rank)
 {
-    Tally tally = {0};
+    Tally tally = {};
     uint64_t rounds = 0, reports = 0, early_heap = 0;
     for (double done = 0; done < 1;) {
         watch_round(options.first_round + rounds);

@@ -46,7 +46,7 @@ static void stop_process(timer_t timer, int64_t nanoseconds)
     struct timespec length = clock_timespec(nanoseconds);
     timer_settime(timer, 0, &(struct itimerspec){length, length}, NULL);
     raise(SIGSTOP);
-    timer_settime(timer, 0, &(struct itimerspec){0}, NULL);
+    timer_settime(timer, 0, &(struct itimerspec){}, NULL);
 }
 
 static void *watch(void *unused)

@@ -11,8 +11,8 @@
 #define CHECK_EQUAL(actual, expected)                                                              \
     check_equal((long long)(actual), (long long)(expected), #actual, __FILE__, __LINE__)
 
-_Noreturn static inline void check_failed(long long actual, long long expected, const char *text,
-                                          const char *file, int line)
+[[noreturn]] static inline void check_failed(long long actual, long long expected, const char *text,
+                                             const char *file, int line)
 {
     fprintf(stderr, "%s:%d: %s is %lld, not %lld\n", file, line, text, actual, expected);
     _Exit(EXIT_FAILURE);

@@ -75,7 +75,7 @@ static inline void model_reduce(const Reducer *reducer, void *out, const void *a
 /* Works out the rest of a zeroed placement from its names. */
 static inline void placement_list(Placement *placement, int size)
 {
-    bool listed[MODEL_MOST_MEMBERS] = {0};
+    bool listed[MODEL_MOST_MEMBERS] = {};
     for (int first = 0, position = 0; first < size; first++) {
         if (listed[first])
             continue;
@@ -95,7 +95,7 @@ static inline void placement_draw(Placement *placement, uint64_t *state, int siz
     uint64_t run = 1 + random_below(state, smaller(size / 2 + 1, 20));
     uint64_t hosts = random_below(state, 2) ? MODEL_MOST_MEMBERS : 2 + random_below(state, 3);
     bool even = random_below(state, 2);
-    *placement = (Placement){0};
+    *placement = (Placement){};
     for (uint64_t rank = 0, turn = 0; rank < (uint64_t)size; turn++)
         for (uint64_t left = even ? run : 1 + random_below(state, 2 * run);
              left && rank < (uint64_t)size; left--)
@@ -202,7 +202,7 @@ static inline Buffer region_part(const Region *region, uint64_t first, uint64_t 
 static inline Blocks region_make(Region *region, const Case *test, int rank, bool sending,
                                  int count)
 {
-    uint64_t lengths[MODEL_MOST_MEMBERS] = {0};
+    uint64_t lengths[MODEL_MOST_MEMBERS] = {};
     *region = (Region){.spacing = hash_combine(test->seed, 2 * rank + sending) % 4 ? 1 : 2};
     for (int block = 0; block < count; block++) {
         lengths[block] = sending ? case_words(test, rank, block) : case_words(test, block, rank);
@@ -212,7 +212,7 @@ static inline Blocks region_make(Region *region, const Case *test, int rank, boo
     for (uint64_t index = 0; index <= region->words * region->spacing; index++)
         region->memory[index] = UNTOUCHED;
     if (region->spacing > 1) {
-        LayoutBuilder builder = {0};
+        LayoutBuilder builder = {};
         layout_add(&builder, 0, WORD, NULL);
         region->layout = layout_finish(&builder, (int64_t)region->spacing * WORD);
     }

@@ -32,7 +32,7 @@ static inline Meter meter_start(void)
     static const char *const names[PATHS] = {"gpu_bytes_by_ipc", "gpu_bytes_staged",
                                              "gpu_bytes_by_adapter", "gpu_bytes_copied",
                                              "gpu_kernels"};
-    Meter meter = {0};
+    Meter meter = {};
     MPI_T_pvar_session_create(&meter.session);
     for (Path path = 0; path < PATHS; path++) {
         int index, count;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <mpi.h>
-#include <stdbool.h>
 
 /* Collective. False also where shared memory is turned off. */
 static inline bool world_is_on_one_host(void)

@@ -3,7 +3,6 @@
  */
 #include <mpi.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -106,7 +105,7 @@ static void count_neighbours(void)
 /* `command` has its words separated by commas. SPAWN_HOST, if set, says where it runs. */
 static void spawn(char *command)
 {
-    char *words[16] = {0};
+    char *words[16] = {};
     for (int i = 0; command && i < 15; i++)
         words[i] = strsep(&command, ",");
     MPI_Comm children;
@@ -133,7 +132,7 @@ static void sever(void)
     MPI_Comm_dup(MPI_COMM_WORLD, &copy);
     MPI_Comm_disconnect(&copy);
     for (int socket = STDERR_FILENO + 1; socket < 64; socket++) {
-        struct sockaddr address = {0};
+        struct sockaddr address = {};
         if (!getpeername(socket, &address, &(socklen_t){sizeof address}) &&
             address.sa_family == AF_INET)
             CHECK(!connect(socket, &(struct sockaddr){AF_UNSPEC, ""}, sizeof address));

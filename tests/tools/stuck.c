@@ -4,7 +4,6 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -265,7 +264,7 @@ int main(int argc, char **argv)
 {
 #define WAY(name)                                                                                  \
     {                                                                                              \
-#name, name                                                                                \
+        #name, name                                                                                \
     }
     static const struct {
         const char *name;

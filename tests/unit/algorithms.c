@@ -136,10 +136,7 @@ typedef struct {
     bool may_vary;
 } Entry;
 
-#define ENTRY(algorithm, kind, may_vary)                                                           \
-    {                                                                                              \
-#algorithm, algorithm, kind, may_vary                                                      \
-    }
+#define ENTRY(algorithm, kind, may_vary) {#algorithm, algorithm, kind, may_vary}
 
 static Entry entries[] = {
     ENTRY(barrier_dissemination, COLL_BARRIER, false),
@@ -211,7 +208,7 @@ typedef struct {
 static Traffic traffic_into(const Case *test, int member)
 {
     const uint64_t *names = test->placement->names;
-    Traffic traffic = {0};
+    Traffic traffic = {};
     for (int rank = 0; rank < test->size; rank++) {
         const Schedule *schedule = &players[rank].schedule;
         uint64_t before = traffic.messages;

@@ -16,7 +16,7 @@ static void allocations_stay_apart(void **state)
     struct {
         unsigned char *memory;
         uint64_t size;
-    } slots[SLOTS] = {0};
+    } slots[SLOTS] = {};
     uint64_t seed = 1;
     for (int step = 0; step < STEPS + SLOTS; step++) {
         int slot = step < STEPS ? (int)random_below(&seed, SLOTS) : step - STEPS;
@@ -45,7 +45,7 @@ static void small_allocations_share_regions(void **state)
     enum { COUNT = 100000 };
     static void *blocks[COUNT];
     int regions = 0;
-    HeapName last = {0};
+    HeapName last = {};
     for (int index = 0; index < COUNT; index++) {
         blocks[index] = heap_allocate(24, 8);
         HeapName name = heap_name(blocks[index], 24);

@@ -74,7 +74,7 @@ static void store_scalar(char *to, Element element, long value)
 
 static long load_scalar(const char *from, Element element)
 {
-    Scalar scalar = {0};
+    Scalar scalar = {};
     memcpy(&scalar, from, element_sizes[element]);
     switch (element) {
     case ELEMENT_BFLOAT16:

@@ -48,7 +48,7 @@ static int64_t random_step(int64_t width)
 
 static void make_random(Model *model, const Model *pool, int64_t pooled)
 {
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     int64_t parts = between(0, 3) ? between(0, 4) : between(5, 90), at = between(-8, 8);
     int64_t count = 0, step = 0, regularity = between(0, 2);
     const Model *child = NULL;

@@ -25,7 +25,7 @@ static int transfer(MethodChooser *chooser, int count, uint64_t length, Method c
 
 static void follows_a_change(void **state)
 {
-    MethodChooser chooser = {0};
+    MethodChooser chooser = {};
     for (int phase = 0; phase < 4; phase++) {
         Method cheap = phase % 2 ? METHOD_STREAM : METHOD_DIRECT;
         transfer(&chooser, SETTLE, SHORT, cheap);
@@ -36,7 +36,7 @@ static void follows_a_change(void **state)
 
 static void sizes_choose_apart(void **state)
 {
-    MethodChooser chooser = {0};
+    MethodChooser chooser = {};
     transfer(&chooser, SETTLE, SHORT, METHOD_STREAM);
     transfer(&chooser, SETTLE, LONG, METHOD_DIRECT);
     int chosen = 0;
@@ -49,7 +49,7 @@ static void sizes_choose_apart(void **state)
 
 static void only_long_ones_pass_the_cache(void **state)
 {
-    MethodChooser chooser = {0};
+    MethodChooser chooser = {};
     assert_int_equal(transfer(&chooser, SETTLE, LONG / 4, METHOD_STREAM_UNCACHED), 0);
     for (Method cheap = 0; cheap < METHOD_COUNT; cheap++) {
         transfer(&chooser, SETTLE, LONG, cheap);
@@ -60,7 +60,7 @@ static void only_long_ones_pass_the_cache(void **state)
 
 static void one_stall_changes_nothing(void **state)
 {
-    MethodChooser chooser = {0};
+    MethodChooser chooser = {};
     transfer(&chooser, SETTLE, SHORT, METHOD_DIRECT);
     int chosen = 0;
     for (int i = 0; i < COUNTED; i += 10) {
@@ -73,7 +73,7 @@ static void one_stall_changes_nothing(void **state)
 
 static void recovers_from_a_slow_spell(void **state)
 {
-    MethodChooser chooser = {0};
+    MethodChooser chooser = {};
     transfer(&chooser, SETTLE, SHORT, METHOD_STREAM);
     for (int i = 0; i < METHOD_SAMPLES; i++)
         method_record(&chooser, METHOD_STREAM, SHORT, 0, chooser.last_end + 10L * SHORT);

@@ -48,7 +48,7 @@ static void launch(End *to, Preamble preamble, Slice body)
             continue;
         Datagram *datagram = &to->wire[to->wire_length++];
         uint64_t delay = happens(weather.delay) ? random_below(&seed, happens(5) ? 2000 : 20) : 0;
-        *datagram = (Datagram){now + (int64_t)delay * STEP, preamble, body.length, {0}};
+        *datagram = (Datagram){now + (int64_t)delay * STEP, preamble, body.length, {}};
         memcpy(datagram->words, body.bytes, body.length);
     }
 }

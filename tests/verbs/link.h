@@ -29,7 +29,7 @@ static inline void job_end(void)
 /* Either peer may be -1. */
 static inline void swap(int to, const void *out, int from, void *in, uint64_t length)
 {
-    Operation send = {0}, receive = {0};
+    Operation send = {}, receive = {};
     if (from >= 0)
         core_receive(endpoint, &receive, (Pattern){{0, 0}, EXACT_MASK, from},
                      buffer_of_bytes(in, length), 0);

@@ -143,7 +143,7 @@ static void check_fork(void)
     CHECK(!pipe(gate));
     pid_t child = fork();
     if (!child) {
-        CHECK(read(gate[0], &(char){0}, 1) == 1);
+        CHECK(read(gate[0], &(char){}, 1) == 1);
         words_verify(memory + LENGTH, LENGTH, 2 * swaps + !self);
         _exit(munmap(memory, BOTH));
     }

@@ -62,7 +62,7 @@ static struct {
     Region regions[REGIONS];
     Queue queues[QUEUES];
     Pair pairs[PAIRS];
-} * fabric;
+} *fabric;
 
 /* A send's place is free only once its completion, or a later one, has been polled. */
 typedef struct {
@@ -100,9 +100,8 @@ static uint16_t lid_of(int some_host, int plane)
 
 static union ibv_gid gid_of(int some_host, int plane)
 {
-    return (union ibv_gid){.raw = {0xfe,
-                                   0x80, [7] = (uint8_t)plane, [14] = (uint8_t)(some_host >> 8),
-                                   (uint8_t)some_host}};
+    return (union ibv_gid){.raw = {0xfe, 0x80, [7] = (uint8_t)plane,
+                                   [14] = (uint8_t)(some_host >> 8), (uint8_t)some_host}};
 }
 
 static enum ibv_mtu mtu_of(int some_host)
@@ -321,7 +320,7 @@ int ibv_destroy_cq(struct ibv_cq *queue)
 /* A context here has one completion queue, and counts its events that are not acknowledged. */
 int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **queue, void **tag)
 {
-    if (read(channel->fd, &(char){0}, 1) != 1)
+    if (read(channel->fd, &(char){}, 1) != 1)
         return -1;
     *tag = NULL;
     *queue = channel->context->abi_compat;

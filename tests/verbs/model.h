@@ -6,7 +6,6 @@
 #pragma once
 
 #include <fcntl.h>
-#include <stdbool.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

@@ -78,7 +78,7 @@ static void write_file(const char *path, const char *text)
 static const char *survey(int count, const char *rails)
 {
     static Excuse result;
-    struct ibv_device *list[ADAPTERS + 1] = {0};
+    struct ibv_device *list[ADAPTERS + 1] = {};
     for (int index = 0; index < count; index++)
         list[index] = &adapters[count - 1 - index];
     setenv("DUNLIN_RAILS", rails, true);
@@ -93,7 +93,7 @@ static void check_roce(void)
     layer = IBV_LINK_LAYER_ETHERNET;
     const Gid table[GIDS] = {{"fe80::1", IBV_GID_TYPE_ROCE_V1, 9},
                              {"fe80::1", IBV_GID_TYPE_ROCE_V2, 9},
-                             {0},
+                             {},
                              {"2001:db8::1", IBV_GID_TYPE_ROCE_V2, 1},
                              {"192.0.2.1", IBV_GID_TYPE_ROCE_V1, 9},
                              {"192.0.2.1", IBV_GID_TYPE_ROCE_V2, 9}};

@@ -1,7 +1,6 @@
 /* Memory for messages, in a host or a GPU, and the patterns that show whether they arrived. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -133,7 +133,7 @@ json_t *differences_between(const Runs *runs)
         nearest = fmin(nearest, run_distance(runs->at[i]) ?: INFINITY);
         farthest = fmax(farthest, run_distance(runs->at[i]));
     }
-    json_t *aspects[RUNS_MAX] = {0}, *differences = json_object();
+    json_t *aspects[RUNS_MAX] = {}, *differences = json_object();
     for (int i = 0; i < runs->count; i++)
         aspects[i] = aspects_of(runs->at[i], farthest > DISTANCE_RATIO * nearest);
     for (void *at = json_object_iter(*aspects); at; at = json_object_iter_next(*aspects, at)) {

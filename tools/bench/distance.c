@@ -83,7 +83,7 @@ double distance_measure(void)
     if (!line)
         return 0;
     if (!team.rank)
-        *line = (Line){0};
+        *line = (Line){};
     MPI_Barrier(team.pair);
     long turn = team.rank ? 0 : -1;
     double best = LONGEST;

@@ -48,7 +48,7 @@ static Trial trial_for(const Options *options, const Workload *workload, size_t 
 
 static void take_pace(Session *session)
 {
-    double found[2] = {0};
+    double found[2] = {};
     for (size_t bytes = PROBED_MIN; team.pair != MPI_COMM_NULL && bytes <= PROBED_MAX; bytes *= 4) {
         Trial trial = trial_for(session->options, &workloads[LATENCY], bytes);
         Outcome outcome;
@@ -166,7 +166,7 @@ static void run_trial(Session *session, const Workload *workload, size_t bytes, 
     else if (workload->traits & IS_SOLVER && bytes / sizeof(double) < (size_t)ranks)
         obstacle = "the grid has too few rows; raise --grid";
 
-    Outcome outcome = {0};
+    Outcome outcome = {};
     if (comm != MPI_COMM_NULL && !obstacle) {
         path_begin();
         if (!trial_run(&trial, session->options->seconds, &outcome))

@@ -175,7 +175,7 @@ static void complete_plans(Options *options, const Plan *common)
 bool options_parse(Options *options, char **words, Problem *problem)
 {
     *options = (Options){.seconds = 0.15, .grid = 512, .sysfs = "/sys"};
-    Plan common = {0};
+    Plan common = {};
     for (; *words; words++) {
         const char *word = *words, *equals = strchr(word, '=');
         bool is_understood = true;

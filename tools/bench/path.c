@@ -156,7 +156,7 @@ static void state_path(json_t *result, bool is_on_one_host, double payload, cons
 
 void path_end(MPI_Comm comm, bool is_on_one_host, double payload, json_t *result)
 {
-    unsigned long long own[VARIABLES_MAX] = {0}, counted[VARIABLES_MAX] = {0};
+    unsigned long long own[VARIABLES_MAX] = {}, counted[VARIABLES_MAX] = {};
     read_variables(own);
     for (int i = 0; i < variable_count; i++)
         own[i] -= counted_before[i];

@@ -5,7 +5,6 @@
 #include <dlfcn.h>
 #include <fnmatch.h>
 #include <mpi.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -44,7 +43,7 @@ static Field read_field(const char *path, const char *key)
 
 HostName platform_host_name(void)
 {
-    HostName host = {0};
+    HostName host = {};
     gethostname(host.name, sizeof host.name - 1);
     sscanf(read_field("/proc/sys/kernel/random/boot_id", "").text, "%39s", host.boot);
     return host;
@@ -52,7 +51,7 @@ HostName platform_host_name(void)
 
 Cores platform_cores(void)
 {
-    Cores cores = {0};
+    Cores cores = {};
     sched_getaffinity(0, sizeof cores, cores.sets);
     return cores;
 }

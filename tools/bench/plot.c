@@ -129,7 +129,7 @@ void plot_write(const Plot *plot, FILE *output)
     rewind(picture);
     /* The prologue of XML has no place in a page, and titles would show as tips. */
     char *line = NULL;
-    for (bool has_begun = false; getline(&line, &(size_t){0}, picture) > 0;
+    for (bool has_begun = false; getline(&line, &(size_t){}, picture) > 0;
          free(line), line = NULL) {
         has_begun |= !strncmp(line, "<svg", strlen("<svg"));
         char *title = strstr(line, "<title>"), *end = title ? strstr(title, "</title>") : NULL;

@@ -18,23 +18,17 @@ typedef struct Member {
     const struct Member *members;
 } Member;
 
-#define NEEDS(key, type)                                                                           \
-    {                                                                                              \
-        key, type, true, NULL                                                                      \
-    }
-#define MAY_HAVE(key, type)                                                                        \
-    {                                                                                              \
-        key, type, false, NULL                                                                     \
-    }
+#define NEEDS(key, type) {key, type, true, NULL}
+#define MAY_HAVE(key, type) {key, type, false, NULL}
 
-static const Member library_members[] = {NEEDS("name", TEXT), MAY_HAVE("file", TEXT), {0}};
+static const Member library_members[] = {NEEDS("name", TEXT), MAY_HAVE("file", TEXT), {}};
 
 static const Member host_members[] = {
     NEEDS("name", TEXT),           NEEDS("ranks", COUNT),
     MAY_HAVE("cores", TEXT),       MAY_HAVE("cores_allowed", COUNT),
     MAY_HAVE("processor", TEXT),   MAY_HAVE("cores_online", COUNT),
     MAY_HAVE("memory_gib", COUNT), MAY_HAVE("kernel", TEXT),
-    MAY_HAVE("governor", TEXT),    {0}};
+    MAY_HAVE("governor", TEXT),    {}};
 
 static const Member rail_members[] = {NEEDS("name", TEXT),
                                       MAY_HAVE("link", TEXT),
@@ -42,19 +36,19 @@ static const Member rail_members[] = {NEEDS("name", TEXT),
                                       MAY_HAVE("ceiling", NUMBER),
                                       MAY_HAVE("sent", COUNT),
                                       MAY_HAVE("received", COUNT),
-                                      {0}};
+                                      {}};
 
 static const Member end_members[] = {NEEDS("rank", COUNT),
                                      NEEDS("host", TEXT),
                                      MAY_HAVE("cores", TEXT),
                                      MAY_HAVE("gpu", TEXT),
                                      {"rails", OBJECTS, false, rail_members},
-                                     {0}};
+                                     {}};
 
 static const Member ceiling_members[] = {
-    NEEDS("rate", NUMBER), NEEDS("rails", TEXT), NEEDS("applies", FLAG), {0}};
+    NEEDS("rate", NUMBER), NEEDS("rails", TEXT), NEEDS("applies", FLAG), {}};
 
-static const Member finding_members[] = {NEEDS("kind", TEXT), NEEDS("text", TEXT), {0}};
+static const Member finding_members[] = {NEEDS("kind", TEXT), NEEDS("text", TEXT), {}};
 
 static const Member result_members[] = {NEEDS("test", TEXT),
                                         MAY_HAVE("meaning", TEXT),
@@ -76,7 +70,7 @@ static const Member result_members[] = {NEEDS("test", TEXT),
                                         MAY_HAVE("gpu_path", TEXT),
                                         MAY_HAVE("distance_before", NUMBER),
                                         MAY_HAVE("distance_after", NUMBER),
-                                        {0}};
+                                        {}};
 
 static const Member run_members[] = {MAY_HAVE("program", TEXT),
                                      MAY_HAVE("label", TEXT),
@@ -91,7 +85,7 @@ static const Member run_members[] = {MAY_HAVE("program", TEXT),
                                      {"ceiling", OBJECT, false, ceiling_members},
                                      {"findings", OBJECTS, true, finding_members},
                                      {"results", OBJECTS, true, result_members},
-                                     {0}};
+                                     {}};
 
 static const double LARGEST_NUMBER = 1e18, SMALLEST_NUMBER = 1e-18;
 
@@ -272,7 +266,7 @@ Scaling run_scaling(const json_t *run, const json_t *result)
     const json_t *results = json_object_get(run, "results"), *base = result;
     double grid = number_at(result, "grid");
     if (!grid || !number_at(result, "median"))
-        return (Scaling){0};
+        return (Scaling){};
     for (size_t i = 0; i < json_array_size(results); i++) {
         const json_t *other = json_array_get(results, i);
         if (text_is(other, "test", text_at(result, "test")) && number_at(other, "grid") == grid &&
@@ -286,7 +280,7 @@ Scaling run_scaling(const json_t *run, const json_t *result)
 double run_distance(const json_t *run)
 {
     const json_t *results = json_object_get(run, "results");
-    double sorted[RUN_RESULTS_MAX] = {0};
+    double sorted[RUN_RESULTS_MAX] = {};
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(results); i++) {
         double distance = number_at(json_array_get(results, i), "distance_after");

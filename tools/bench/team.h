@@ -7,7 +7,6 @@
 
 #include <jansson.h>
 #include <mpi.h>
-#include <stdbool.h>
 
 #include "base/compiler.h"
 #include "run.h"
@@ -34,6 +33,6 @@ void team_describe(json_t *run, const char *gpu);
 void team_rest(void);
 
 /* Prints the message and ends the job. */
-PRINTF_LIKE(1, 2) _Noreturn void team_fail(const char *format, ...);
+[[noreturn]] PRINTF_LIKE(1, 2) void team_fail(const char *format, ...);
 
 void *team_allocate(size_t bytes); /* zeroed; never NULL */

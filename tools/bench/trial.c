@@ -183,7 +183,7 @@ static void time_rounds(Trial *trial, double seconds, Outcome *outcome)
 
 bool trial_run(Trial *trial, double seconds, Outcome *outcome)
 {
-    *outcome = (Outcome){0};
+    *outcome = (Outcome){};
     MPI_Comm_rank(trial->comm, &trial->rank);
     MPI_Comm_size(trial->comm, &trial->size);
     trial->partner = trial->size - 1 - trial->rank;

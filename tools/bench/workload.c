@@ -35,7 +35,7 @@ static bool from_root(const Trial *trial, int block, Pattern *pattern)
 
 static bool sum_everywhere(const Trial *trial, int block, Pattern *pattern)
 {
-    *pattern = (Pattern){0};
+    *pattern = (Pattern){};
     for (int rank = 0; rank < trial->size; rank++) {
         pattern->start += pattern_of(trial, rank, block).start;
         pattern->step += pattern_of(trial, rank, block).step;
@@ -85,7 +85,7 @@ const Workload workloads[WORKLOAD_COUNT] = {
      UNIT_BANDWIDTH, ON_PAIR, HAS_WINDOW | EXPOSES_IN | BOTH_WAYS, {KIB, MIB},
      run_put, from_partner},
     {"barrier", "MPI_Barrier on the slowest rank",
-     UNIT_TIME, ON_ALL, 0, {0}, run_barrier, NULL},
+     UNIT_TIME, ON_ALL, 0, {}, run_barrier, NULL},
     {"bcast", "MPI_Bcast on the slowest rank",
      UNIT_TIME, ON_ALL, 0, {8, MIB}, run_bcast, from_root},
     {"reduce", "MPI_Reduce, a sum of integers, on the slowest rank",
@@ -103,6 +103,6 @@ const Workload workloads[WORKLOAD_COUNT] = {
     {"cpu", "Processor time of each rank during a stream, polling included",
      UNIT_SHARE_OF_CORE, ON_PAIR, HAS_WINDOW, {4 * MIB}, run_cpu, from_earlier},
     {"solver", "A step of Jacobi's method on one grid, with more and more ranks",
-     UNIT_TIME, ON_MORE_AND_MORE, IS_SOLVER, {0}, run_solver, NULL},
+     UNIT_TIME, ON_MORE_AND_MORE, IS_SOLVER, {}, run_solver, NULL},
 };
 /* clang-format on */

@@ -88,7 +88,7 @@ static void describe_ofi(FILE *row, const LinkChoice *choice)
             return;
         }
     }
-    if (is_chosen || !ofi_probe((OfiWish){0}, &answer))
+    if (is_chosen || !ofi_probe((OfiWish){}, &answer))
         fprintf(row, "unavailable\t%s", answer.text);
     else
         fprintf(row, "on request\t%s; only DUNLIN_TRANSPORTS chooses it", answer.text);

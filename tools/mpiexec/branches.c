@@ -161,7 +161,7 @@ static Branch *add_branch(int first, const HostEntry *hosts, int count)
         fatal("mpiexec cannot take the output of %s: %m", branch->name);
     for (int i = 0; i < 2; i++)
         flow_open_destination(&branch->flows[1 + i], &branch->channel, 1 + i, streams[i]);
-    Queue below = {0};
+    Queue below = {};
     for (int i = 1; i < count; i++)
         add_name(&below, hosts[i].name);
     channel_send(&branch->channel, below.memory, below.length, "cmd=welcome number=%d", first);
@@ -172,7 +172,7 @@ static Branch *add_branch(int first, const HostEntry *hosts, int count)
 /* Starts the agents of the branches from `first` to the last. */
 static void start_agents(Branch *first)
 {
-    Queue names = {0};
+    Queue names = {};
     int count = 0;
     for (List *node = &first->link; node != &branches; node = node->next, count++)
         add_name(&names, BRANCH_OF(node)->name);

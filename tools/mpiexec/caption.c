@@ -168,7 +168,7 @@ static void print_for_whom(FILE *out, const Picture *picture, const Figure *firs
 
 static void print_group(FILE *out, const Picture *picture, const Figure *first, bool in_detail)
 {
-    Places places = {0};
+    Places places = {};
     FOR_EACH_IN_GROUP (figure, picture, first)
         places_add(&places, figure->place);
     places_sort(&places);

@@ -104,7 +104,7 @@ static void switch_to(Channel *channel, Path *path)
 /* For how long the other kernel has owed an answer, in milliseconds. */
 static unsigned silence_of(const Path *path)
 {
-    struct tcp_info state = {0};
+    struct tcp_info state = {};
     getsockopt(path->socket, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state});
     /* A stopped reader's full window is probed ever more rarely, so one probe may just be out. */
     if (!state.tcpi_unacked && state.tcpi_probes < 2)
@@ -206,7 +206,7 @@ static void serve_path(Watch *watch)
 
 void channel_open(Channel *channel)
 {
-    *channel = (Channel){0};
+    *channel = (Channel){};
     list_init(&channel->paths);
 }
 

@@ -56,5 +56,5 @@ void environment_clear(Environment *environment)
     for (size_t i = 0; i < environment->count; i++)
         free(environment->entries[i]);
     free(environment->entries);
-    *environment = (Environment){0};
+    *environment = (Environment){};
 }

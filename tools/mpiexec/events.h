@@ -1,7 +1,6 @@
 /* The main thread's one place to wait. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Part of whatever waits for a descriptor. */

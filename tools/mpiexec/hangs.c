@@ -48,7 +48,7 @@ static HostState *host_at(int number)
     if (number >= host_count)
         hosts = reallocate(hosts, (size_t)number + 1, sizeof *hosts);
     while (number >= host_count)
-        hosts[host_count++] = (HostState){0};
+        hosts[host_count++] = (HostState){};
     return &hosts[number];
 }
 

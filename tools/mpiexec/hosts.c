@@ -41,7 +41,7 @@ void hosts_clear(HostList *list)
     for (int i = 0; i < list->count; i++)
         free(list->entries[i].name);
     free(list->entries);
-    *list = (HostList){0};
+    *list = (HostList){};
 }
 
 static bool reject(const Reader *reader, const char *word, const char *why)
@@ -145,7 +145,7 @@ static bool describe(Reader *reader, const char *word)
 
 static bool is_ipv6(const char *text)
 {
-    return inet_pton(AF_INET6, text, &(struct in6_addr){0}) == 1;
+    return inet_pton(AF_INET6, text, &(struct in6_addr){}) == 1;
 }
 
 static bool read_word(Reader *reader, char *word)

@@ -388,7 +388,7 @@ static bool parse_program(Parser *parser)
     options->programs =
         reallocate(options->programs, (size_t)options->program_count + 1, sizeof(Program));
     parser->program = &options->programs[options->program_count++];
-    *parser->program = (Program){0};
+    *parser->program = (Program){};
     while (*parser->next && **parser->next == '-' && !word_is(*parser->next, "--"))
         if (!parse_flag(parser))
             return false;

@@ -1,8 +1,6 @@
 /* Carries the ranks' output to mpiexec's own, whole lines at a time. */
 #pragma once
 
-#include <stdbool.h>
-
 /* `descriptors` are where output and errors go. With `merge`, all goes to the first. */
 void output_prepare(const int descriptors[2], bool label_lines, bool merge);
 

@@ -161,7 +161,7 @@ static uint64_t lock_wanted_by(const Figure *figure)
 
 static void await_holders(Picture *picture, const Member *members, int count)
 {
-    Places holders = {0};
+    Places holders = {};
     for (Figure *figure = picture->figures; figure < picture->figures + picture->count; figure++) {
         const char *set = wire_field(figure->line, "holds");
         for (Run run; next_run(&set, &run);)
@@ -188,7 +188,7 @@ static bool attends(const Picture *picture, int place, uint64_t meeting)
 /* If all are there, they disagree, say on the root, and whom each needs is the best clue. */
 static void await_absentees(Picture *picture, const Member *members, int count)
 {
-    Places absentees = {0};
+    Places absentees = {};
     for (const Member *member = members; member < members + count; member++)
         for (int index = 0; index < member->figure->awaited.count; index++)
             if (!attends(picture, member->figure->awaited.each[index], member->key))
@@ -267,7 +267,7 @@ Places picture_find_cycle(const Picture *picture)
     } Visit;
     int ranks = picture->roll->ranks, *path = allocate((size_t)ranks * sizeof *path);
     Visit *visits = allocate_zeroed((size_t)ranks, sizeof *visits);
-    Places cycle = {0};
+    Places cycle = {};
     for (int start = 0; start < ranks && !cycle.count; start++) {
         int depth = 0;
         path[depth++] = start;

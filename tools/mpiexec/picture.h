@@ -1,7 +1,6 @@
 /* Who waits in which call for whom, made of the lines that accounts.h describes. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* The worlds that the job has had, by number. Their ranks are numbered through, as `places`. */

@@ -143,7 +143,7 @@ void placement_clear(Placement *placement)
 static bool collect(const Placement *placement, int rank, CpuSet *set)
 {
     Span span = placement->spans[rank];
-    *set = (CpuSet){0};
+    *set = (CpuSet){};
     for (int index = span.first; index < span.end; index++)
         CPU_SET_S(placement->topology.processors[index].number, sizeof *set, set->sets);
     return span.end - span.first < placement->topology.count;

@@ -90,7 +90,7 @@ static void read_environment(const Plan *plan, Environment *environment)
 
 static bool resolve_programs(Plan *plan, Problem *problem)
 {
-    Environment own = {0};
+    Environment own = {};
     if (!is_as_started(plan))
         read_environment(plan, &own);
     char **entries = is_as_started(plan) ? inherited.entries : own.entries;

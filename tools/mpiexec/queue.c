@@ -36,7 +36,7 @@ void queue_drop(Queue *queue, size_t length)
 void queue_clear(Queue *queue)
 {
     free(queue->memory);
-    *queue = (Queue){0};
+    *queue = (Queue){};
 }
 
 bool queue_write(Queue *queue, int descriptor)

@@ -1,7 +1,6 @@
 /* Bytes that wait their turn, for descriptors that must never block the main thread. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct {

@@ -43,8 +43,8 @@ void spread_forget(int first, int end)
 /* A batch system names a host once for each slot, so repeated names go. */
 static void give_each_host(HostList *list, int slots)
 {
-    HostList distinct = {0};
-    Table seen = {0};
+    HostList distinct = {};
+    Table seen = {};
     for (const HostEntry *entry = list->entries; entry < list->entries + list->count; entry++) {
         if (!table_get(&seen, entry->name))
             hosts_add(&distinct, entry->name, slots);
@@ -124,7 +124,7 @@ static bool has_other_hosts(const HostList *list)
 
 bool spread_make(Spread *spread, Options *options, int spawner, Problem *problem)
 {
-    *spread = (Spread){0};
+    *spread = (Spread){};
     if (!settle_programs(spread, options, spawner >= 0, problem))
         return false;
     int *hosts = allocate_zeroed((size_t)spread->size, sizeof(int)), known = agents.count;
@@ -140,7 +140,7 @@ bool spread_make(Spread *spread, Options *options, int spawner, Problem *problem
     }
     if (spawner < 0) {
         job_list = *cursor->list;
-        *cursor->list = (HostList){0};
+        *cursor->list = (HostList){};
         job_cursor = (Cursor){&job_list, cursor->entry, cursor->taken};
     }
     spread->slots = has_other_hosts(&job_list) ? count_slots(&job_list) : 0;

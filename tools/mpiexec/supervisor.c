@@ -362,7 +362,7 @@ static int delivery_bell;
 static void note_delivery(Watch *watch)
 {
     (void)watch;
-    is_delivered = eventfd_read(delivery_bell, &(eventfd_t){0}) == 0;
+    is_delivered = eventfd_read(delivery_bell, &(eventfd_t){}) == 0;
 }
 
 /* After a request to stop, a reader that takes no more output cannot keep mpiexec alive. */

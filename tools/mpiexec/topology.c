@@ -10,7 +10,7 @@
 #include "base/fatal.h"
 #include "job/cores.h"
 
-#define HWLOC(library, name) ((__typeof__(hwloc_##name) *)dlsym(library, "hwloc_" #name))
+#define HWLOC(library, name) ((typeof(hwloc_##name) *)dlsym(library, "hwloc_" #name))
 
 static Processor *add_processor(Topology *topology, int number)
 {
@@ -68,7 +68,7 @@ Topology topology_discover(void)
     setenv("HWLOC_PLUGINS_PATH", "", true);
     if (!topology_is_given())
         setenv("HWLOC_COMPONENTS", "-x86", false);
-    Topology topology = {0};
+    Topology topology = {};
     hwloc_topology_t machine;
     void *library = dlopen("libhwloc.so.15", RTLD_LAZY);
     if (library && HWLOC(library, topology_init)(&machine) == 0) {

@@ -1,8 +1,6 @@
 /* The processors that a job may use, in an order that keeps neighbours together. */
 #pragma once
 
-#include <stdbool.h>
-
 /* The parts of a host. A part that a host lacks counts as the whole host. */
 typedef enum {
     LEVEL_UNSET,

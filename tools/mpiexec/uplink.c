@@ -89,7 +89,7 @@ static void dial(Call *call)
         fail_call(call, errno);
 }
 
-static _Noreturn void give_up(void)
+[[noreturn]] static void give_up(void)
 {
     char tried[ADDRESSES_MAX * 96] = " nothing, as this host has all its addresses too";
     for (int i = 0, length = 0; i < call_count; i++)
@@ -114,7 +114,7 @@ void uplink_tick(void)
 
 static void take_welcome(const Message *message)
 {
-    HostList below = {0};
+    HostList below = {};
     Problem problem;
     tree.self = wire_number(message->line, "number", 0);
     if (message->length && !hosts_parse(&below, message->body, "the parent's list", &problem))
@@ -154,7 +154,7 @@ static bool read_invitation(void)
 
 static void follow_head(void)
 {
-    struct rlimit stack = {0};
+    struct rlimit stack = {};
     getrlimit(RLIMIT_STACK, &stack);
     stack.rlim_cur = smaller(tree.terms.stack.rlim_cur, stack.rlim_max);
     setrlimit(RLIMIT_STACK, &stack);

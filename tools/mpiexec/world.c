@@ -64,7 +64,7 @@ static bool enter_world(const World *world)
 }
 
 /* Runs in mpiexec's memory, so it makes system calls only. */
-static _Noreturn void become_rank(Start *start)
+[[noreturn]] static void become_rank(Start *start)
 {
     bool is_ready = enter_world(start->world) && fcntl(start->socket, F_SETFD, 0) == 0 &&
                     (!start->program->folder || chdir(start->program->folder) == 0);

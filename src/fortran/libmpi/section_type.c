@@ -4,6 +4,8 @@
  * the type's displacements offsets into the stream of the section's layout, so the result has the
  * type's signature, and slices of that layout for its own.
  */
+#include <stdckdint.h>
+
 #include "fortran/support.h"
 #include "mpi/bodies.h"
 #include "mpi/datatype_recipe.h"
@@ -43,7 +45,7 @@ static Layout *slices_of(Layout *whole, Buffer data)
     uint64_t base = (uintptr_t)data.base;
     if (!data.layout)
         return layout_slice(whole, base, data.length);
-    LayoutBuilder builder = {0};
+    LayoutBuilder builder = {};
     LayoutCursor cursor = layout_cursor(data.layout, 0, data.length);
     for (LayoutPiece piece; !builder.failed && layout_next(&cursor, &piece);) {
         Layout *slice = layout_slice(whole, base + (uint64_t)piece.displacement, piece.length);
@@ -75,7 +77,7 @@ static int make_type(const Section *section, int partitions, MPI_Count count, Da
     Datatype *type;
     Buffer data;
     MPI_Count total;
-    if (__builtin_mul_overflow(count, partitions, &total))
+    if (ckd_mul(&total, count, partitions))
         return fail(MPI_ERR_COUNT, "%d partitions of %lld exceed 63 bits", partitions, count);
     TRY(datatype_buffer_at(old, 0, total, &data));
     TRY(mpi_type_contiguous(count, old, &type, true));

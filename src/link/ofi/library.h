@@ -6,12 +6,12 @@
 #include <rdma/fi_errno.h>
 
 typedef struct {
-    __typeof__(fi_version) *version;
-    __typeof__(fi_getinfo) *getinfo;
-    __typeof__(fi_dupinfo) *dupinfo;
-    __typeof__(fi_freeinfo) *freeinfo;
-    __typeof__(fi_fabric) *fabric;
-    __typeof__(fi_strerror) *strerror;
+    typeof(fi_version) *version;
+    typeof(fi_getinfo) *getinfo;
+    typeof(fi_dupinfo) *dupinfo;
+    typeof(fi_freeinfo) *freeinfo;
+    typeof(fi_fabric) *fabric;
+    typeof(fi_strerror) *strerror;
 } Libfabric;
 
 /* The copy that the process already has, or else the system's. If there is none it returns NULL,

@@ -160,7 +160,7 @@ int ofi_attach(OfiTask *loan, void *bytes);
 void ofi_free_loan(OfiTask *loan);
 void ofi_free_tasks(List *line);
 void ofi_free_parcels(OfiLink *link);
-_Noreturn void ofi_lack_memory(const OfiLink *link, int error);
+[[noreturn]] void ofi_lack_memory(const OfiLink *link, int error);
 
 /* send.c */
 void *ofi_reserve(NetPeer *net, uint32_t length);

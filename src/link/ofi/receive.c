@@ -182,7 +182,7 @@ NOINLINE static void read_error(OfiLink *link, ssize_t result)
     union {
         struct fi_cq_err_entry entry;
         char room_for_later_versions[2 * sizeof(struct fi_cq_err_entry)];
-    } failure = {.room_for_later_versions = {0}};
+    } failure = {.room_for_later_versions = {}};
     if (result == -FI_EAVAIL)
         result = fi_cq_readerr(link->queue, &failure.entry, 0);
     int error = result < 0 ? (int)-result : abs(failure.entry.err) ?: FI_EOTHER;

@@ -27,20 +27,20 @@ typedef struct {
     };
 } Slot;
 
-_Static_assert(sizeof(Slot) == CACHE_LINE &&
-                   offsetof(Slot, payload) + HALF_SLOT_PAYLOAD == HALF_SLOT,
-               "a slot is a line, and a short packet is half of one");
+static_assert(sizeof(Slot) == CACHE_LINE &&
+                  offsetof(Slot, payload) + HALF_SLOT_PAYLOAD == HALF_SLOT,
+              "a slot is a line, and a short packet is half of one");
 
 typedef struct {
     uint32_t slot, data;
 } Position;
 
 typedef struct {
-    _Alignas(CACHE_PAIR) _Atomic uint64_t reserved; /* a Position; only an inbox's writers use it */
-    _Alignas(CACHE_PAIR) atomic_uint slots_consumed;
+    alignas(CACHE_PAIR) _Atomic uint64_t reserved; /* a Position; only an inbox's writers use it */
+    alignas(CACHE_PAIR) atomic_uint slots_consumed;
     atomic_uint data_consumed;
-    _Alignas(CACHE_PAIR) Slot baton;
-    _Alignas(CACHE_PAIR) Slot slots[];
+    alignas(CACHE_PAIR) Slot baton;
+    alignas(CACHE_PAIR) Slot slots[];
 } LaneMemory;
 
 /* One side's private view of a lane. */

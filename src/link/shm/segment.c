@@ -10,8 +10,8 @@ enum { KIB = 1024, INBOX_DATA = 256 * KIB };
 enum { RING_BUDGET = 600 * KIB, RING_DATA_MAX = 256 * KIB, RING_DATA_MIN = 64 * KIB };
 enum { DATA_FOR_EACH_SLOT = 256 };
 
-_Static_assert(RING_DATA_MIN >= 2 * PACKET_PAYLOAD_MAX, "a wrapped packet must fit an empty ring");
-_Static_assert(RING_BUDGET / RING_DATA_MIN == SHM_RINGS_MAX, "every ring needs an owner entry");
+static_assert(RING_DATA_MIN >= 2 * PACKET_PAYLOAD_MAX, "a wrapped packet must fit an empty ring");
+static_assert(RING_BUDGET / RING_DATA_MIN == SHM_RINGS_MAX, "every ring needs an owner entry");
 
 static uint64_t lane_size(uint32_t data)
 {

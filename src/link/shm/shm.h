@@ -26,8 +26,8 @@ typedef struct {
     void *address; /* in its owner */
     uint32_t board_size, ring_count, ring_data;
     atomic_uint rings_taken;
-    _Alignas(CACHE_PAIR) atomic_uint bell; /* odd while some thread of the owner means to sleep */
-    _Alignas(CACHE_PAIR) unsigned char board[]; /* the core's; the lanes follow it */
+    alignas(CACHE_PAIR) atomic_uint bell; /* odd while some thread of the owner means to sleep */
+    alignas(CACHE_PAIR) unsigned char board[]; /* the core's; the lanes follow it */
 } Segment;
 
 typedef enum { BATON_UNUSED, BATON_HELD, BATON_AWAITED } BatonState;

@@ -86,7 +86,7 @@ static void announce_closed(TcpPeer *peer)
 
 static struct tcp_info info_of(const Rail *rail)
 {
-    struct tcp_info info = {0};
+    struct tcp_info info = {};
     getsockopt(rail->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
     return info;
 }
@@ -138,7 +138,7 @@ void rail_closed_by_peer(Rail *rail, uint64_t frames)
     if (frames < rail->last_unkept)
         link_lost(&peer->net, "a connection failed before a second one was made");
     rail_release(rail, frames);
-    FrameQueue replay = {0};
+    FrameQueue replay = {};
     packets_move(&rail->queue, &replay, NULL);
     packets_move(&peer->waiting, &replay, NULL);
     peer->waiting = replay;
@@ -170,7 +170,7 @@ static void judge(Rail *rail)
         rail_fail(rail, ETIMEDOUT);
 }
 
-_Noreturn static void report_loss(TcpPeer *peer)
+[[noreturn]] static void report_loss(TcpPeer *peer)
 {
     const Whereabouts *whereabouts = &peer->name.whereabouts;
     char text[1024];

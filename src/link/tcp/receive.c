@@ -118,7 +118,7 @@ typedef enum { READ_NOTHING, READ_ALL, READ_SOME } Outcome;
 
 static Outcome read_once(Rail *rail, bool is_first)
 {
-    struct iovec parts[2] = {{0}};
+    struct iovec parts[2] = {{}};
     if (rail->arrived < rail->arriving.length)
         parts[0] = link_landing(&rail->peer->net, long_packet(rail));
     uint64_t direct = parts[0].iov_len;

@@ -42,7 +42,7 @@ static ssize_t splice_quietly(const Pipe *pipe, int socket, bool more_follows)
                           SPLICE_F_NONBLOCK | (more_follows ? SPLICE_F_MORE : 0));
     int cause = errno;
     if (sent != (ssize_t)pipe->held && !sigismember(&before, SIGPIPE))
-        sigtimedwait(&broken, NULL, &(struct timespec){0});
+        sigtimedwait(&broken, NULL, &(struct timespec){});
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = cause;
     return sent;

@@ -112,11 +112,11 @@ static bool bring_up(Connection *connection, const Terms *terms, unsigned rights
 
 static void send_terms(Track *track, unsigned kind, const Connection *connection)
 {
-    Terms terms = {0};
+    Terms terms = {};
     if (connection)
         terms = (Terms){connection->pair->qp_num, connection->first_packet,
                         path_of(track)->port->reads_in, 0};
-    track_send_own(track, kind, (PacketHeader){0}, &terms, sizeof terms);
+    track_send_own(track, kind, (PacketHeader){}, &terms, sizeof terms);
 }
 
 bool connection_is_busy(const Connection *connection)
@@ -128,7 +128,7 @@ static void hang_up(Track *track)
 {
     destroy(&track->peer->link->outgoing, &track->outgoing);
     if (!track->peer->said_farewell)
-        track_send_own(track, FRAME_HANG_UP, (PacketHeader){0}, NULL, 0);
+        track_send_own(track, FRAME_HANG_UP, (PacketHeader){}, NULL, 0);
 }
 
 static bool hang_up_if_idle(Connection *connection)
@@ -247,7 +247,7 @@ static bool make_room_for_caller(VerbsLink *link)
         return true;
     }
     make_newest(&link->incoming, track->incoming);
-    track_send_own(track, FRAME_RECALL, (PacketHeader){0}, NULL, 0);
+    track_send_own(track, FRAME_RECALL, (PacketHeader){}, NULL, 0);
     return false;
 }
 

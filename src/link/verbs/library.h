@@ -42,7 +42,7 @@
     CALL(ibv_wc_status_str)
 
 typedef struct {
-#define DECLARE(name) __typeof__(name) *name;
+#define DECLARE(name) typeof(name) *name;
     VERBS_CALLS(DECLARE)
 #undef DECLARE
 } Verbs;

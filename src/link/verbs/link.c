@@ -86,7 +86,7 @@ static bool verbs_joins(const FabricName *first, const FabricName *second)
 /* A name cut short is that of the best port alone. */
 enum { BRIEF_LENGTH = offsetof(VerbsName, ports[1]) };
 
-_Static_assert((int)BRIEF_LENGTH <= BRIEF_NAME_LENGTH, "a brief name must fit its room");
+static_assert((int)BRIEF_LENGTH <= BRIEF_NAME_LENGTH, "a brief name must fit its room");
 
 static void verbs_shorten(const FabricName *name, unsigned char *brief)
 {

@@ -36,7 +36,7 @@ static bool may_reach(const PortName *first, const PortName *second, bool by_rou
 static int pair_up(const VerbsName *first, const VerbsName *second, bool by_router, PortPair *pairs)
 {
     int count = 0;
-    bool is_taken[PORTS_MAX] = {0};
+    bool is_taken[PORTS_MAX] = {};
     for (int own = 0; own < PORTS_MAX; own++)
         for (int other = 0; other < PORTS_MAX; other++)
             if (!is_taken[other] &&

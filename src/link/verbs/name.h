@@ -28,7 +28,7 @@ typedef struct {
     PortName ports[PORTS_MAX]; /* those that it lacks are zeros */
 } VerbsName;
 
-_Static_assert(sizeof(VerbsName) <= sizeof((FabricName){0}.words), "a name must fit its room");
+static_assert(sizeof(VerbsName) <= sizeof((FabricName){}.words), "a name must fit its room");
 
 typedef struct {
     uint8_t own, other;

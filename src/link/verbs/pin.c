@@ -104,7 +104,7 @@ static struct ibv_mr *register_making_room(Pins *pins, const Port *port, Extent 
 
 struct ibv_mr *pin_window(Pins *pins, const Port *port, Extent extent)
 {
-    return register_making_room(pins, port, extent, PIN_FOR_WINDOW, &(bool){0});
+    return register_making_room(pins, port, extent, PIN_FOR_WINDOW, &(bool){});
 }
 
 static Pin *make(Pins *pins, const Port *port, Purpose purpose, Extent extent, bool is_watched)

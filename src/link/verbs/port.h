@@ -45,7 +45,7 @@ typedef struct {
     struct ibv_sge batch_parts[BATCH_LENGTH];
     struct ibv_recv_wr refills[BATCH_LENGTH];
     struct ibv_sge refill_parts[BATCH_LENGTH];
-    _Alignas(8) unsigned char inline_bytes[BATCH_LENGTH][INLINE_MAX];
+    alignas(8) unsigned char inline_bytes[BATCH_LENGTH][INLINE_MAX];
 } Port;
 
 /* Datagrams must carry `key`. Where memory cannot be locked, it makes do with fewer buffers. */

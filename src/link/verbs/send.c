@@ -57,7 +57,7 @@ void track_send_piece(Track *track, PacketHeader header, Notice notice, Buffer d
 void verbs_send_long(NetPeer *net, unsigned kind, Buffer body)
 {
     uint32_t length = (uint32_t)body.length;
-    track_send_piece(verbs_peer(net)->tracks[0], (PacketHeader){0},
+    track_send_piece(verbs_peer(net)->tracks[0], (PacketHeader){},
                      (Notice){.kind = kind, .length = length, .piece = length}, body, 0);
     verbs_write(net);
 }

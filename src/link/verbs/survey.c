@@ -156,7 +156,7 @@ static bool address_roce(struct ibv_context *context, const struct ibv_port_attr
 static bool inspect(struct ibv_context *context, const Wish *wish, Berth *berth)
 {
     /* This older form of the call fills in the fields as far as `flags`. */
-    struct ibv_port_attr port = {0};
+    struct ibv_port_attr port = {};
     if (verbs.ibv_query_port(context, berth->number, (struct _compat_ibv_port_attr *)&port) ||
         port.state != IBV_PORT_ACTIVE)
         return false;
@@ -226,7 +226,7 @@ int survey_ports(struct ibv_device **devices, Berth chosen[PORTS_MAX], Excuse *e
         }
     }
     if (!*rails) {
-        found = gather(devices, &(Wish){0}, berths, 0);
+        found = gather(devices, &(Wish){}, berths, 0);
         qsort(berths, (size_t)found, sizeof *berths, compare_berths);
     }
     for (int index = 0; index < found && count < PORTS_MAX; index++)

@@ -90,7 +90,7 @@ static Extent find_mappings(Extent extent)
 {
     HeapName name = heap_name((void *)extent.start, extent.end - extent.start);
     FILE *maps = fopen("/proc/self/maps", "re");
-    Extent found = {0}, mapping;
+    Extent found = {}, mapping;
     char *line = NULL, sharing;
     uintmax_t file;
     for (size_t room = 0; maps && found.end < extent.end && getline(&line, &room, maps) > 0;) {
@@ -106,12 +106,12 @@ static Extent find_mappings(Extent extent)
     free(line);
     if (maps)
         fclose(maps);
-    return found.start <= extent.start && found.end >= extent.end ? found : (Extent){0};
+    return found.start <= extent.start && found.end >= extent.end ? found : (Extent){};
 }
 
 bool vigil_watch(Extent extent)
 {
-    Extent mappings = start() ? find_mappings(extent) : (Extent){0};
+    Extent mappings = start() ? find_mappings(extent) : (Extent){};
     return mappings.end &&
            enrol((struct uffdio_range){mappings.start, mappings.end - mappings.start});
 }

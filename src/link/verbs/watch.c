@@ -90,7 +90,7 @@ static void declare_gone(VerbsPeer *peer)
     }
 }
 
-_Noreturn static void give_up(VerbsPeer *peer, const char *what, const char *advice)
+[[noreturn]] static void give_up(VerbsPeer *peer, const char *what, const char *advice)
 {
     char text[768];
     int length = snprintf(text, sizeof text, "%s", what);
@@ -183,7 +183,7 @@ static void tick_peer(VerbsPeer *peer)
     else if (is_awaited)
         judge_silence(peer);
     else if (peer->net.is_guest && link_needs(&peer->net))
-        track_send_own(peer->tracks[0], FRAME_NOTHING, (PacketHeader){0}, NULL, 0);
+        track_send_own(peer->tracks[0], FRAME_NOTHING, (PacketHeader){}, NULL, 0);
     else
         FOR_EACH_TRACK (track, peer)
             queue_clear(&track->channel.queue);
@@ -248,7 +248,7 @@ static bool settle_peer(VerbsPeer *peer, bool is_leaving)
     FOR_EACH_TRACK (track, peer)
         if (track->index && track->channel.has_news)
             track_owe_report(track);
-    track_send_own(peer->tracks[0], FRAME_FAREWELL, (PacketHeader){0}, NULL, 0);
+    track_send_own(peer->tracks[0], FRAME_FAREWELL, (PacketHeader){}, NULL, 0);
     peer->was_bidden_farewell = true;
     return false;
 }

@@ -3,7 +3,7 @@
  */
 #include "link/verbs/verbs.h"
 
-_Static_assert(COUNT_OF((NetKey){0}.keys) == PORTS_MAX, "each port has a key of its own");
+static_assert(COUNT_OF((NetKey){}.keys) == PORTS_MAX, "each port has a key of its own");
 
 struct NetExposure {
     struct ibv_mr *regions[PORTS_MAX];

@@ -22,7 +22,7 @@ void host_open(NetLink *(*open)(uint64_t id, NetName *own, Excuse *excuse))
     network->has_threads = network->sentry.started = host.endpoint->helper.started = true;
     network->sentry.events = network->sentry.timer = -1;
     list_init(&network->throttled);
-    NetLink *link = network->links[0] = open(1, &network->name, &(Excuse){0});
+    NetLink *link = network->links[0] = open(1, &network->name, &(Excuse){});
     link->network = network;
     host.type = *link->type;
     host.type.settle = is_settled;
@@ -52,7 +52,7 @@ Buffer take_buffer(Input *input)
     static const uint64_t lengths[] = {0, 8, 1000, 20000, 40000, LONGEST_OPERATION};
     Buffer buffer = {.length = lengths[take_below(input, COUNT_OF(lengths))]};
     if (buffer.length && buffer.length < LONGEST_OPERATION && take_below(input, 4) == 1) {
-        LayoutBuilder builder = {0};
+        LayoutBuilder builder = {};
         layout_add(&builder, 0, 1, NULL);
         buffer.layout = layout_finish(&builder, 2);
     }
@@ -70,8 +70,7 @@ void host_act(Input *input)
     Operation *operation = &host.operations[host.operation_count];
     Buffer buffer = host.buffers[host.operation_count++] = take_buffer(input);
     if (action < 2)
-        core_send(host.endpoint, operation, host.index, (Tag){0}, buffer,
-                  action * CORE_SYNCHRONOUS);
+        core_send(host.endpoint, operation, host.index, (Tag){}, buffer, action * CORE_SYNCHRONOUS);
     else
         core_receive(host.endpoint, operation, (Pattern){.source = host.index}, buffer,
                      action == 2 ? CORE_UNATTENDED : 0);

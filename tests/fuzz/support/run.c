@@ -81,7 +81,7 @@ const char *fuzzer_sample(int index)
         return fuzzer.samples ? fuzzer.samples[index] : NULL;
     if (!text) {
         FILE *file = fopen(fuzzer.sample_file, "r");
-        REQUIRE(file && getdelim(&text, &(size_t){0}, '\0', file) > 0);
+        REQUIRE(file && getdelim(&text, &(size_t){}, '\0', file) > 0);
         fclose(file);
     }
     return index ? NULL : text;

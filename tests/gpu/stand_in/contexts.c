@@ -11,8 +11,8 @@ bool is_initialised;
 
 static struct CUctx_st primaries[DEVICES_MAX];
 static unsigned long long contexts_made;
-static _Thread_local CudaContext stack[STACK_MAX]; /* the first is what was set, or NULL */
-static _Thread_local int top;
+static thread_local CudaContext stack[STACK_MAX]; /* the first is what was set, or NULL */
+static thread_local int top;
 
 CudaContext current_context(void)
 {
@@ -126,7 +126,7 @@ CUresult cuCtxPopCurrent_v2(CudaContext *context)
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
-    static _Thread_local CUstreamCaptureMode current;
+    static thread_local CUstreamCaptureMode current;
     CUstreamCaptureMode before = current;
     current = *mode;
     *mode = before;

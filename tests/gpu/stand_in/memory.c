@@ -252,7 +252,7 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *opaque, CudaAddress address)
     const Block *block = block_at(address);
     if (!block || block->kind != BLOCK_DEVICE)
         return CUDA_INVALID_VALUE;
-    Handle handle = {{{0}}};
+    Handle handle = {{{}}};
     handle.process = getpid();
     handle.file = block->file;
     handle.device = block->context->device;

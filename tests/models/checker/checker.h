@@ -10,8 +10,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 enum { MODEL_THREADS = 3, UNBOUNDED = 255 };
 
 /* Something that the code needs. The model must fail without it. */
@@ -35,7 +33,7 @@ typedef struct {
 extern const Model models[];
 
 #define CHECK_MODEL(condition) ((condition) ? (void)0 : model_fail(#condition))
-_Noreturn void model_fail(const char *why);
+[[noreturn]] void model_fail(const char *why);
 
 /* From 1 on; it is 0 in `prepare` and `conclude`. */
 int model_thread(void);

@@ -253,7 +253,7 @@ static uint64_t load(volatile void *address, unsigned size, int order)
 static void store(volatile void *address, unsigned size, uint64_t value, int order)
 {
     if (!search_omits_store())
-        write_to(begin_access(address, size, WRITES), value, order, (Clock){0});
+        write_to(begin_access(address, size, WRITES), value, order, (Clock){});
 }
 
 static uint64_t latest(const Atomic *atomic)
@@ -307,7 +307,7 @@ void memory_take_news(void)
 static void exchange_clocks(const char *what, const Clock *taken, Clock *given)
 {
     uint64_t identity;
-    _Static_assert(sizeof identity == sizeof *taken, "a clock is a word");
+    static_assert(sizeof identity == sizeof *taken, "a clock is a word");
     search_preempt();
     join(now(), *taken);
     join(given, *now());

@@ -69,7 +69,7 @@ bool search_is_thread_local(const void *address)
     return address == local;
 }
 
-static _Noreturn void end_run(void)
+[[noreturn]] static void end_run(void)
 {
     running = 0;
     setcontext(&threads[0].context);
@@ -355,7 +355,7 @@ static bool check(bool thorough)
     static const char *const parts[] = {
         "", "the acquire in", "the release in", "the ordering in", "the store in", "the call of"};
     int bound = model->bounds[thorough];
-    search((Need){0}, bound);
+    search((Need){}, bound);
     if (fault) {
         show_run();
         return false;

@@ -38,7 +38,7 @@ static inline int membarrier(int command)
 
 static inline int mutex_try(pthread_mutex_t *mutex)
 {
-    return !atomic_compare_exchange_strong_explicit((atomic_int *)mutex, &(int){0}, 1,
+    return !atomic_compare_exchange_strong_explicit((atomic_int *)mutex, &(int){}, 1,
                                                     memory_order_acquire, memory_order_relaxed);
 }
 

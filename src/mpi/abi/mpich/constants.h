@@ -296,7 +296,7 @@ typedef void MPI_Handler_function(MPI_Comm *comm, int *code, ...);
 
 /* Files */
 
-#define MPI_DISPLACEMENT_CURRENT ((MPI_Offset)-54278278)
+#define MPI_DISPLACEMENT_CURRENT ((MPI_Offset) - 54278278)
 #define MPI_MODE_APPEND 128
 #define MPI_MODE_CREATE 1
 #define MPI_MODE_DELETE_ON_CLOSE 16

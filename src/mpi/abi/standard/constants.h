@@ -276,7 +276,7 @@ typedef struct {
 
 /* Files */
 
-#define MPI_DISPLACEMENT_CURRENT ((MPI_Offset)-1)
+#define MPI_DISPLACEMENT_CURRENT ((MPI_Offset) - 1)
 #define MPI_MODE_APPEND 1
 #define MPI_MODE_CREATE 2
 #define MPI_MODE_DELETE_ON_CLOSE 4
