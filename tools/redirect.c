@@ -92,7 +92,7 @@ static bool mentions(const struct link_map *object, const char *text)
     if (strings < object->l_addr) /* the loader relocates the entry only where it can write */
         strings += object->l_addr;
     for (uintptr_t i = 0; i < length; i++)
-        if (after((const char *)strings + i, text))
+        if (after((const char *)(strings + i), text))
             return true;
     return false;
 }

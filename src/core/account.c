@@ -116,7 +116,7 @@ bool core_is_at_rest(Endpoint *endpoint, uint64_t *history)
     LIST_FOR_EACH (node, &endpoint->busy_peers) {
         const Peer *peer = CONTAINER_OF(node, Peer, busy);
         if (!list_is_empty(&peer->backlog) || !list_is_empty(&peer->sending) ||
-            !list_is_empty(&peer->receiving))
+            !list_is_empty(&peer->receiving) || !list_is_empty(&peer->in_pieces))
             return false;
     }
     LIST_FOR_EACH (node, &endpoint->tasks)

@@ -5,13 +5,15 @@
  * receiver to read: its own buffer, or slots that it fills, on its device or pinned. A peer that
  * has no access to a device declines, and from then on gets pinned slots.
  *
- * Between hosts, each piece is a transfer of its own between pinned slots, or a slot and a host
- * buffer. It is offered and accepted like any other, but names its whole and skips matching.
+ * Between hosts, each piece is a transfer of its own from and to a pinned slot, unless the link
+ * can reach the buffer itself. It is offered and accepted like any other, but names its whole and
+ * skips matching.
  */
 #include <stdlib.h>
 
 #include "base/fatal.h"
 #include "core/mapping.h"
+#include "core/network.h"
 #include "core/transfer.h"
 
 /* So many pieces hide the first and the last copy, unless they would be too short to be fast. */
@@ -24,7 +26,8 @@ typedef struct {
     uint64_t offset, length;
     StageSlot *slot;
     Mapping *mapping;
-    GpuMark *mark;   /* while the GPU copies */
+    GpuMark *mark; /* while the GPU copies */
+    bool is_in_place;
     Offer offer;     /* that came from another host */
     Operation apart; /* its own transfer with that host */
 } Piece;
@@ -212,18 +215,21 @@ static Piece *cut_front(Piece *piece)
     return front;
 }
 
-/* Whether a piece for another host needs no copy on this one. It takes a slot all the same, as
- * those bound how many are under way. */
-static bool goes_in_place(const Piece *piece)
+/* Decides what a piece for another host is sent from or received into: its own place if the link
+ * can reach that, or else its slot. It holds the slot either way, to bound how many are under way.
+ */
+static void choose_place(Piece *piece)
 {
-    return piece->whole->peer->remote && !buffer_of(piece).layout;
-}
-
-static Buffer packed_piece(const Piece *piece)
-{
-    return buffer_of_bytes(goes_in_place(piece) ? (char *)buffer_of(piece).base + piece->offset
-                                                : piece->slot->memory,
-                           piece->length);
+    Remote *remote = piece->whole->peer->remote;
+    Buffer place = buffer_of(piece);
+    place.base = (void *)((uintptr_t)place.base + piece->offset);
+    place.length = piece->length;
+    bool by_adapter = place.layout == device_bytes && remote->type->reaches_gpu &&
+                      remote->type->reaches_gpu(&remote->link, place, piece->whole->is_send);
+    piece->is_in_place = by_adapter || !place.layout;
+    piece->apart.buffer =
+        piece->is_in_place ? place : buffer_of_bytes(piece->slot->memory, piece->length);
+    gpu_counts.by_adapter += by_adapter ? piece->length : 0;
 }
 
 static bool start_sending(Piece *piece)
@@ -246,7 +252,9 @@ static bool start_sending(Piece *piece)
         return false;
     piece = cut_front(piece);
     piece->slot = slot;
-    if (goes_in_place(piece))
+    if (whole->peer->remote)
+        choose_place(piece);
+    if (piece->is_in_place)
         move_to(&pipeline->copying[OUT], piece);
     else
         start_copy(piece, slot->memory, slot->device);
@@ -272,7 +280,7 @@ static bool finish_sending(Piece *piece)
     Transfer *whole = piece->whole;
     if (whole->peer->remote) {
         piece->apart = (Operation){.envelope.tag = {whole->other_id, piece->offset},
-                                   .buffer = packed_piece(piece),
+                                   .buffer = piece->apart.buffer,
                                    .on_end = end_sent_apart,
                                    .packet_kind = PACKET_PIECE_OFFER};
         if (!transfer_offer(piece->endpoint, whole->peer, &piece->apart, false))
@@ -337,7 +345,7 @@ static void give_back(const Piece *piece, bool is_declined)
 static void end_received_apart(Operation *apart)
 {
     Piece *piece = CONTAINER_OF(apart, Piece, apart);
-    if (goes_in_place(piece))
+    if (piece->is_in_place)
         piece_end(piece);
     else
         start_copy(piece, piece->slot->memory, false);
@@ -350,9 +358,11 @@ static bool start_receiving(Piece *piece)
     if (!piece->slot)
         return false;
     list_withdraw(&piece->link);
+    choose_place(piece);
     piece->apart = (Operation){.envelope.source = whole->peer->index,
-                               .buffer = packed_piece(piece),
-                               .on_end = end_received_apart};
+                               .buffer = piece->apart.buffer,
+                               .on_end = end_received_apart,
+                               .progress = OPERATION_MATCHED};
     transfer_accept(piece->endpoint, &piece->apart, &piece->offer, sizeof piece->offer);
     return true;
 }

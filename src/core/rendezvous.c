@@ -77,7 +77,8 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
     /* A first chunk hides the handshake. Behind other transfers it would only clog the link. */
     Buffer buffer = send->buffer;
     bool first_in_line = list_is_empty(&peer->offered) && list_is_empty(&peer->sending);
-    bool is_on_device = buffer_is_on_device(buffer);
+    bool is_piece = send->packet_kind == PACKET_PIECE_OFFER;
+    bool is_on_device = buffer_is_on_device(buffer) && !is_piece;
     uint32_t carried = 0;
     if (may_carry && ((first_in_line && !is_on_device) || buffer.length <= EAGER_MAX))
         carried = (uint32_t)smaller(buffer.length, CHUNK);
@@ -96,8 +97,7 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
                 UNLIKELY(is_on_device) ? pieces_announce(buffer) : 0};
     if (carried)
         buffer_read(buffer, 0, (char *)room.payload + PREFIX_PADDED, carried);
-    peer_commit(peer, room,
-                send->packet_kind == PACKET_PIECE_OFFER ? PACKET_PIECE_OFFER : PACKET_OFFER,
+    peer_commit(peer, room, is_piece ? PACKET_PIECE_OFFER : PACKET_OFFER,
                 header_of(send->envelope.tag), length);
 
     send->progress = OPERATION_OFFERED;
@@ -158,6 +158,7 @@ NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void
 {
     const Offer *offer = payload;
     Peer *peer = peer_connect(endpoint, receive->envelope.source);
+    bool is_piece = receive->progress == OPERATION_MATCHED; /* with its whole */
     bool was_watched = receive->advert == ADVERT_TO_HELPER;
     Transfer *transfer = receive->advert ? advert_withdraw(endpoint, receive) : NULL;
     bool sender_has_begun = transfer;
@@ -178,7 +179,7 @@ NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void
         helper_watch(endpoint, peer);
     if (sender_has_begun) {
         transfer->method = METHOD_DIRECT;
-    } else if (UNLIKELY(offer->device || buffer_is_on_device(receive->buffer)) &&
+    } else if (UNLIKELY(offer->device || buffer_is_on_device(receive->buffer)) && !is_piece &&
                transfer->length > transfer->carried) {
         transfer->method = METHOD_IN_PIECES;
         pieces_receive(endpoint, transfer, offer);

@@ -18,7 +18,7 @@ StageSlot *slot_take(bool for_sending, Gpu *gpu)
     StageSlot *slot = find_free(for_sending);
     if (!slot)
         return NULL;
-    if (!slot->host_memory && !(slot->host_memory = shared_create(SLOT_SIZE, &slot->name)))
+    if (!slot->host_memory && !(slot->host_memory = shared_create_for_good(SLOT_SIZE, &slot->name)))
         fatal("cannot create shared memory to stage a GPU buffer in: %m");
     if (gpu && !(slot->pinned_by && gpu_is_alive(slot->pinned_by)))
         gpu_pin(slot->pinned_by = gpu, slot->host_memory, SLOT_SIZE);

@@ -83,7 +83,7 @@ bool stripe_next(Endpoint *endpoint, Transfer *send)
     if (!rail->striped)
         pace->since = now;
     length = smaller(length, rails_up > 1 ? fragment_for(pace) : FRAGMENT_MAX);
-    if (buffer.layout)
+    if (!buffer_is_contiguous(buffer))
         length = smaller(length, PACKED_FRAGMENT_MAX);
     remote->type->stripe(&remote->link, index, PACKET_FRAGMENT,
                          (PacketHeader){(uint64_t)send->id << 32 | send->other_id, offset}, buffer,

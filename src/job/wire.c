@@ -77,7 +77,7 @@ bool wire_send(const Wire *wire, const char *format, ...)
     ssize_t done = 0;
     while (done < length) {
         ssize_t sent = send(wire->socket, line + done, (size_t)(length - done), MSG_NOSIGNAL);
-        if (sent > 0)
+        if (sent >= 0)
             done += sent;
         else if (errno != EINTR)
             break;

@@ -147,6 +147,10 @@ struct NetType {
     void (*stripe)(NetPeer *peer, int rail, unsigned kind, PacketHeader header, Buffer data,
                    uint64_t offset, uint32_t length);
 
+    /* Whether the adapter can itself send, or receive into, a contiguous buffer in GPU memory. NULL
+     * if none can. Such a buffer may then be striped, and is copied if that fails after all. */
+    bool (*reaches_gpu)(NetPeer *peer, Buffer buffer, bool is_send);
+
     /* Handles what has arrived, and returns whether anything had. One who will poll again at once
      * need not be `thorough`. */
     bool (*poll)(NetLink *link, bool thorough);

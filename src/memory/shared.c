@@ -23,6 +23,11 @@ static uint64_t next_offset;
 static uint64_t *regions_alive; /* by descriptor */
 static int descriptor_limit;
 
+static struct Lasting {
+    uintptr_t start, end;
+} *lasting;
+static size_t lasting_count;
+
 static off_t position_of(uint64_t offset)
 {
     return (off_t)(offset & POSITION_MASK);
@@ -96,6 +101,24 @@ void shared_destroy(void *memory, const SharedName *name)
               (off_t)name->length);
     regions_alive[name->file]--;
     close_if_finished(name->file);
+}
+
+void *shared_create_for_good(uint64_t length, SharedName *name)
+{
+    void *memory = shared_create(length, name);
+    if (memory) {
+        lasting = reallocate(lasting, lasting_count + 1, sizeof *lasting);
+        lasting[lasting_count++] = (struct Lasting){(uintptr_t)memory, (uintptr_t)memory + length};
+    }
+    return memory;
+}
+
+bool shared_is_for_good(const void *bytes, uint64_t length)
+{
+    for (size_t i = 0; i < lasting_count; i++)
+        if (lasting[i].start <= (uintptr_t)bytes && (uintptr_t)bytes + length <= lasting[i].end)
+            return true;
+    return false;
 }
 
 void *shared_create_apart(uint64_t length, SharedName *name)

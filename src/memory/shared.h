@@ -20,6 +20,10 @@ void *shared_create(uint64_t length, SharedName *name);
 /* Gives the pages back. Mappings that others still hold stay valid, but read as zeros. */
 void shared_destroy(void *memory, const SharedName *name);
 
+/* A region that is never destroyed, so that whoever pins its pages may keep them pinned. */
+void *shared_create_for_good(uint64_t length, SharedName *name);
+bool shared_is_for_good(const void *bytes, uint64_t length);
+
 /* A region with no owner, or NULL. The creator withdraws its name once the others have attached.
  * All then just detach, and the pages go with the last to do so or to exit. */
 void *shared_create_apart(uint64_t length, SharedName *name);

@@ -207,6 +207,21 @@ static void print_traffic(FILE *out, Summary *summary)
         fprintf(out, "; others: %s", bytes_text(rails->other_bytes).text);
 }
 
+static void print_gpu_paths(FILE *out, const uint64_t *counters)
+{
+    static const char *const paths[] = {"by IPC", "staged", "by the adapter", "copied by the host"};
+    int shown = 0;
+    for (size_t path = 0; path < COUNT_OF(paths); path++) {
+        uint64_t bytes = counters[DUNLIN_GPU_BYTES_BY_IPC + path];
+        if (bytes && !shown)
+            label(out, "gpu");
+        if (bytes)
+            fprintf(out, "%s%s %s", shown++ ? ", " : "", bytes_text(bytes).text, paths[path]);
+    }
+    if (shown)
+        fprintf(out, "; %" PRIu64 " kernels", counters[DUNLIN_GPU_KERNELS]);
+}
+
 static void print_sizes(FILE *out, const Summary *summary)
 {
     static const char *const classes[USAGE_SIZES] = {"to 8 B",   "to 64 B",   "to 512 B",
@@ -261,6 +276,7 @@ static void print(Summary *summary, int64_t elapsed)
             time_text(elapsed).text);
     print_placement(out, summary);
     print_traffic(out, summary);
+    print_gpu_paths(out, summary->sums.counters);
     if (is_measured && summary->sums.counters[DUNLIN_MESSAGES_SENT])
         print_sizes(out, summary);
     print_unexpected(out, summary);

@@ -171,6 +171,7 @@ static int count_descriptors(void)
 {
     DIR *folder = opendir("/proc/self/fd");
     int count = 0;
+    CHECK(folder);
     while (readdir(folder))
         count++;
     closedir(folder);
@@ -181,6 +182,7 @@ static int count_areas_mapped(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
     int count = 0;
+    CHECK(maps);
     for (char line[512]; fgets(line, sizeof line, maps);)
         count += !!strstr(line, "dunlin-apart");
     fclose(maps);

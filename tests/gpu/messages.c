@@ -108,6 +108,8 @@ static void test_paths(void)
         Meter meter = pass_fresh(place, place, round & 2 ? 1 : 0, round & 1);
         CHECK_EQUAL(meter.counts[BY_IPC], has_ipc ? LONG : 0);
         CHECK_EQUAL(meter.counts[STAGED] + meter.counts[BY_ADAPTER], has_ipc ? 0 : 2 * LONG);
+        CHECK_EQUAL(meter.counts[BY_ADAPTER],
+                    round < 2 && getenv("STAND_IN_PEER_MEMORY") ? 2 * LONG : 0);
         CHECK_EQUAL(meter.counts[COPIED], 0);
         CHECK_EQUAL(meter.counts[KERNELS] > 0, round >> 1 & 1);
     }
@@ -211,10 +213,13 @@ static void test_reset(void)
     test_paths();
 }
 
-int main(void)
+/* With the argument `paths`, it tests only those. */
+int main(int argc, char **argv)
 {
     start_with_driver();
     test_paths();
+    if (argc > 1 && !strcmp(argv[1], "paths"))
+        return MPI_Finalize();
     test_against_host_memory();
     test_more_than_the_slots_hold();
     test_truncation();

@@ -98,6 +98,7 @@ static int connect_sockets(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int own = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(own >= 0);
     if (rank == 1) {
         MPI_Recv(&address, sizeof address, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         CHECK(!connect(own, &address, sizeof address));

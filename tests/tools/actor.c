@@ -192,7 +192,7 @@ static void take_step(const char *step, char *value)
     else if (strcmp(step, "finalize") == 0)
         MPI_Finalize();
     else if (strcmp(step, "run") == 0)
-        CHECK_EQUAL(system(value), 0);
+        CHECK_EQUAL(system(value), 0); // NOLINT(bugprone-command-processor)
     else
         CHECK(take_dynamic_step(step, value));
 }

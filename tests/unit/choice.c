@@ -31,9 +31,7 @@ static void put(const char *folder, const char *adapter, const char *name, const
         return;
     }
     FILE *file = fopen(path, "we");
-    assert_non_null(file);
-    fprintf(file, "%s\n", content);
-    fclose(file);
+    assert_true(file && fprintf(file, "%s\n", content) > 0 && !fclose(file));
 }
 
 static void set(const char *adapter, const char *name, const char *content)

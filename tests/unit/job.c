@@ -97,9 +97,7 @@ static void mappings_repeat_and_bad_ones_are_refused(void **state)
 static void write_file(const char *path, const char *text)
 {
     FILE *file = fopen(path, "w");
-    assert_non_null(file);
-    fputs(text, file);
-    fclose(file);
+    assert_true(file && fputs(text, file) >= 0 && !fclose(file));
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
@@ -112,7 +110,7 @@ static void the_tightest_quota_counts(void **state)
 {
     (void)state;
     char root[] = "/tmp/dunlin-test-XXXXXX";
-    assert_int_equal(chdir(mkdtemp(root)), 0);
+    assert_true(mkdtemp(root) && !chdir(root));
     assert_int_equal(mkdir("a", 0700) | mkdir("a/b", 0700) | mkdir("cpu", 0700), 0);
     write_file("unified", "0::/a/b\n");
     write_file("a/b/cpu.max", "max 100000\n");

@@ -235,6 +235,9 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *domain, void *start, size_t length, int
 {
     CHECK(length);
     CHECK(rights & IBV_ACCESS_LOCAL_WRITE || !(rights & IBV_ACCESS_REMOTE_WRITE));
+    if (process_vm_readv(getpid(), &(struct iovec){&(char){}, 1}, 1, &(struct iovec){start, 1}, 1,
+                         0) != 1)
+        return NULL;
     if (locked + length > lockable) {
         errno = ENOMEM;
         return NULL;
@@ -251,6 +254,15 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *domain, void *start, size_t length, int
     domain->handle++;
     return NEW(struct ibv_mr, .pd = domain, .addr = start, .length = length, .lkey = key,
                .rkey = key);
+}
+
+/* The model moves bytes by their addresses, so it only checks the file. */
+struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *domain, uint64_t offset, size_t length,
+                                 uint64_t address, int dma_buf, int rights)
+{
+    CHECK(offset == address % (uint64_t)getpagesize());
+    CHECK(lseek(dma_buf, 0, SEEK_END) >= (off_t)(offset + length));
+    return ibv_reg_mr(domain, (void *)(uintptr_t)address, length, rights);
 }
 
 int ibv_dereg_mr(struct ibv_mr *region)

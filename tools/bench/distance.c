@@ -91,7 +91,7 @@ double distance_measure(void)
         pass_turn(&turn);
     for (int batch = 0; !team.rank && batch < BATCHES; batch++)
         best = fmin(best, time_batch(&turn));
-    line->is_over = true;
+    atomic_store_explicit(&line->is_over, true, memory_order_release);
     MPI_Barrier(team.pair);
     return best < LONGEST ? round(best * 1e9) : 0;
 }

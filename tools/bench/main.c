@@ -104,7 +104,7 @@ static int run_tests(Options *options)
     else
         table_print(run, stdout);
     FILE *file = options->output ? fopen(options->output, "we") : NULL;
-    if (options->output && (!write_json(run, file) || fclose(file)))
+    if (options->output && (!file || !write_json(run, file) || fclose(file)))
         team_fail("cannot write %s: %m", options->output);
     json_decref(run);
     return EXIT_SUCCESS;

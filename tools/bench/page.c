@@ -338,7 +338,7 @@ char *page_make(const Runs *runs)
     page.text = fopencookie(page.markup, "w", (cookie_io_functions_t){.write = write_escaped});
     if (!page.markup || !page.text)
         err(EXIT_FAILURE, "cannot make the page");
-    setbuf(page.text, NULL);
+    setvbuf(page.text, NULL, _IONBF, 0);
     fputs(head, page.markup);
     if (runs->count > 1)
         write_differences(&page);

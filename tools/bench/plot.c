@@ -124,9 +124,9 @@ void plot_write(const Plot *plot, FILE *output)
 {
     FILE *script = open_scratch(), *picture = open_scratch();
     write_script(plot, script);
-    rewind(script);
+    fseek(script, 0, SEEK_SET);
     run_gnuplot(script, picture);
-    rewind(picture);
+    fseek(picture, 0, SEEK_SET);
     /* The prologue of XML has no place in a page, and titles would show as tips. */
     char *line = NULL;
     for (bool has_begun = false; getline(&line, &(size_t){}, picture) > 0;

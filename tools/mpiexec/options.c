@@ -43,7 +43,7 @@ const char options_help[] =
     "A PART is hwthread, core, l2cache, l3cache, numa, socket or node. By default each rank gets "
     "an\n"
     "equal share of the cores, and ranks that outnumber the cores are not bound.\n"
-    "A deadlock explains itself; `kill -URG` to mpiexec shows what the ranks wait for.\n"
+    "A deadlock explains itself; SIGURG to mpiexec shows what the ranks wait for.\n"
     "Most flags of Open MPI, MPICH and Intel MPI are taken too; see `man mpiexec`.\n";
 
 enum { DEFAULT_FANOUT = 64 };

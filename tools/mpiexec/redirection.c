@@ -53,7 +53,7 @@ static bool has_loader_string(const char *file, const char *text, size_t length)
     if (descriptor < 0)
         return false;
     size_t size = fstat(descriptor, &status) == 0 ? (size_t)status.st_size : 0;
-    void *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    void *image = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
     close(descriptor);
     if (image == MAP_FAILED)
         return false;

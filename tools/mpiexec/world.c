@@ -89,7 +89,7 @@ static bool enter_world(const World *world)
 /* posix_spawn cannot bind the new process, and fork would copy mpiexec for nothing. */
 static NOINLINE pid_t create_process(Start *start)
 {
-    pid_t process = vfork();
+    pid_t process = vfork(); // NOLINT(bugprone-unsafe-functions)
     if (process == 0)
         become_rank(start); // NOLINT(clang-analyzer-unix.Vfork)
     if (process < 0)

@@ -27,6 +27,7 @@
     CALL(ibv_alloc_pd)                                                                             \
     CALL(ibv_dealloc_pd)                                                                           \
     CALL(ibv_reg_mr)                                                                               \
+    CALL(ibv_reg_dmabuf_mr)                                                                        \
     CALL(ibv_dereg_mr)                                                                             \
     CALL(ibv_create_comp_channel)                                                                  \
     CALL(ibv_destroy_comp_channel)                                                                 \

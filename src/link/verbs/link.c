@@ -47,7 +47,7 @@ static NetLink *verbs_open(uint64_t id, NetName *own, Excuse *excuse)
                       &(struct epoll_event){.events = EPOLLIN}))
             fatal("cannot watch %s: %m", port->berth.label);
     /* No kernel confirms what arrives while the program computes. */
-    link->net.wants_ticks = true;
+    atomic_init(&link->net.wants_ticks, true);
     link->patience = 30 * TICKS_FOR_SECOND;
     link->connections_max = CONNECTIONS_MAX;
     list_init(&link->watched);
@@ -173,6 +173,7 @@ const NetType verbs_type = {
     .send_long = verbs_send_long,
     .load = verbs_load_rails,
     .stripe = verbs_stripe,
+    .reaches_gpu = verbs_reaches_gpu,
     .poll = verbs_poll,
     .arm = verbs_arm,
     .settle = verbs_settle,

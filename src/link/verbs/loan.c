@@ -2,6 +2,7 @@
  * their place. So no peer may ever write to a message's buffer. If either side cannot do that, the
  * sender copies them through the track, a piece at a time. The loan is returned either way.
  */
+#include "layout/device.h"
 #include "link/verbs/verbs.h"
 
 /* Below RDMA_MIN, a copy costs less than a round trip. Pieces are short, so that packets get by. */
@@ -51,6 +52,19 @@ void verbs_load_rails(const NetPeer *net, RailLoad rails[RAILS_MAX])
         rails[track_path(peer->tracks[0])].is_up = true;
 }
 
+bool verbs_reaches_gpu(NetPeer *net, Buffer buffer, bool is_send)
+{
+    VerbsPeer *peer = verbs_peer(net);
+    Pins *pins = &peer->link->pins;
+    if (!peer->link->uses_rdma || !peer->path_count || buffer.length < RDMA_MIN)
+        return false;
+    Pin *pin = pin_acquire(pins, peer->paths[0].port, is_send ? PIN_FOR_READERS : PIN_LOCAL, buffer,
+                           0, buffer.length);
+    if (pin)
+        pin_release(pins, pin);
+    return pin;
+}
+
 void verbs_stripe(NetPeer *net, int rail, unsigned kind, PacketHeader header, Buffer data,
                   uint64_t offset, uint32_t length)
 {
@@ -65,7 +79,7 @@ void verbs_stripe(NetPeer *net, int rail, unsigned kind, PacketHeader header, Bu
     list_append(&track->loans, &loan->link);
     track->loan_count++;
     track->striped += length;
-    if (peer->link->uses_rdma && !data.layout && length >= RDMA_MIN)
+    if (peer->link->uses_rdma && buffer_is_contiguous(data) && length >= RDMA_MIN)
         loan->pin = pin_acquire(&peer->link->pins, peer->paths[rail].port, PIN_FOR_READERS, data,
                                 offset, length);
     if (!loan->pin) {
@@ -169,7 +183,8 @@ void loan_fetch(Track *track, LongPacket packet, const Notice *notice)
     uint64_t start;
     Buffer buffer = link_destination(&peer->net, packet, &start);
     Pin *pin = NULL;
-    if (link_landing(&peer->net, packet).iov_len == packet.length && rdma_prepare(track))
+    if (buffer_is_contiguous(buffer) && start + packet.length <= buffer.length &&
+        rdma_prepare(track))
         pin = pin_acquire(&peer->link->pins, peer->paths[track->index].port, PIN_LOCAL, buffer,
                           start, packet.length);
     if (!pin) {

@@ -3,10 +3,13 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/fatal.h"
+#include "memory/gpu.h"
+#include "memory/shared.h"
 
-enum { SLAB = 4 << 20, PINS_MAX = 256, PINNED_MAX = 1 << 30 };
+enum { SLAB = 4 << 20, PINS_MAX = 256, PINNED_MAX = 1 << 30, GPU_REFUSALS_MAX = 8 };
 
 /* An older kernel shares pinned pages with a child, and the parent's next store then moves it to a
  * copy that the adapter does not see. libibverbs prevents that by leaving such pages out of the
@@ -70,7 +73,24 @@ static bool drop_oldest(Pins *pins)
     return false;
 }
 
-/* All of the program's memory is registered here. The adapter is given the right to write even
+/* NULL unless the extent is GPU memory, and both drivers know dma-buf. */
+static struct ibv_mr *register_dma_buf(const Port *port, Extent extent, int rights)
+{
+    uintptr_t page = (uintptr_t)getpagesize(), first = extent.start / page * page;
+    Allocation allocation = gpu_allocation((void *)extent.start);
+    int file = allocation.kind == MEMORY_DEVICE
+                   ? gpu_dma_buf(allocation.gpu, (void *)first, ROUND_UP(extent.end, page) - first)
+                   : -1;
+    if (file < 0)
+        return NULL;
+    struct ibv_mr *region = verbs.ibv_reg_dmabuf_mr(port->domain, extent.start - first,
+                                                    length_of(extent), extent.start, file, rights);
+    close(file);
+    return region;
+}
+
+/* All of the program's memory is registered here; a GPU's also as any other, which works where the
+ * kernel has a module for peer memory. The adapter is given the right to write even
  * where it only reads, as pages pinned without it may yet be replaced by copies. Memory that denies
  * that right serves only readers, and is not `lasting`. */
 static struct ibv_mr *register_memory(const Port *port, Extent extent, Purpose purpose,
@@ -80,8 +100,10 @@ static struct ibv_mr *register_memory(const Port *port, Extent extent, Purpose p
                                  [PIN_FOR_WINDOW] =
                                      IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE};
     void *start = (void *)extent.start;
-    struct ibv_mr *region = verbs.ibv_reg_mr(port->domain, start, length_of(extent),
-                                             rights[purpose] | IBV_ACCESS_LOCAL_WRITE);
+    int all_rights = rights[purpose] | IBV_ACCESS_LOCAL_WRITE;
+    struct ibv_mr *region =
+        register_dma_buf(port, extent, all_rights)
+            ?: verbs.ibv_reg_mr(port->domain, start, length_of(extent), all_rights);
     *is_lasting = region;
     if (!region && errno == EFAULT && purpose == PIN_FOR_READERS)
         region = verbs.ibv_reg_mr(port->domain, start, length_of(extent), rights[purpose]);
@@ -130,15 +152,50 @@ static Pin *make(Pins *pins, const Port *port, Purpose purpose, Extent extent, b
 }
 
 /* A key that goes to a reader must open nothing but the buffer. */
-static Pin *find(const Pins *pins, const Port *port, Purpose purpose, Extent whole, Extent part)
+static Pin *find(const Pins *pins, const Port *port, Purpose purpose, Extent whole, Extent part,
+                 uint64_t allocation)
 {
     for (const List *node = pins->all.previous; node != &pins->all; node = node->previous) {
         Pin *pin = pin_at(node);
-        if (pin->is_kept && pin->port == port && holds(pin->extent, part) &&
+        if (pin->is_kept && pin->port == port && pin->allocation == allocation &&
+            holds(pin->extent, part) &&
             (purpose == PIN_LOCAL || (pin->purpose == purpose && holds(whole, pin->extent))))
             return pin;
     }
     return NULL;
+}
+
+/* A pin would keep the GPU from getting freed memory back. */
+static void drop_freed_gpu_memory(Pins *pins)
+{
+    LIST_FOR_EACH (node, &pins->all) {
+        Pin *pin = pin_at(node);
+        if (pin->allocation && !pin->users &&
+            gpu_allocation((void *)pin->extent.start).id != pin->allocation)
+            destroy(pins, pin);
+    }
+}
+
+/* Only for plain allocations: in the others, pages can change under one id. */
+static Pin *acquire_on_gpu(Pins *pins, const Port *port, Purpose purpose, Extent whole, Extent part)
+{
+    if (!pins->has_reached_gpu && pins->gpu_refusals == GPU_REFUSALS_MAX)
+        return NULL;
+    Allocation allocation = gpu_allocation((void *)part.start);
+    if (!allocation.has_ipc_handle)
+        return NULL;
+    Pin *pin = find(pins, port, purpose, whole, part, allocation.id);
+    if (pin) {
+        pin->users++;
+        return pin;
+    }
+    drop_freed_gpu_memory(pins);
+    pin = make(pins, port, purpose, part, true);
+    if (pin)
+        pin->allocation = allocation.id;
+    pins->has_reached_gpu |= pin != NULL;
+    pins->gpu_refusals += !pins->has_reached_gpu;
+    return pin;
 }
 
 Pin *pin_acquire(Pins *pins, const Port *port, Purpose purpose, Buffer buffer, uint64_t offset,
@@ -146,16 +203,19 @@ Pin *pin_acquire(Pins *pins, const Port *port, Purpose purpose, Buffer buffer, u
 {
     Extent whole = {(uintptr_t)buffer.base, (uintptr_t)buffer.base + buffer.length};
     Extent part = {whole.start + offset, whole.start + offset + length};
+    if (buffer.layout)
+        return acquire_on_gpu(pins, port, purpose, whole, part);
     bool is_certain = !vigil_is_behind();
     pins_drop_stale(pins);
-    Pin *pin = is_certain ? find(pins, port, purpose, whole, part) : NULL;
+    Pin *pin = is_certain ? find(pins, port, purpose, whole, part, 0) : NULL;
     if (pin) {
         pin->users++;
         return pin;
     }
     /* What could not be kept would be registered again for each part. */
     Extent slab = {part.start, smaller(larger(part.start + SLAB, part.end), whole.end)};
-    bool is_watched = pins->may_keep && vigil_watch(slab);
+    bool is_watched = pins->may_keep && (shared_is_for_good((void *)slab.start, length_of(slab)) ||
+                                         vigil_watch(slab));
     if (is_watched && slab.end > part.end)
         pin = make(pins, port, purpose, slab, true);
     return pin ?: make(pins, port, purpose, part, is_watched);

@@ -16,6 +16,7 @@ typedef struct {
     const Port *port;
     Extent extent;
     Purpose purpose;
+    uint64_t allocation; /* its id, in GPU memory; else 0 */
     int users;
     bool is_kept;
 } Pin;
@@ -25,7 +26,8 @@ typedef struct {
     int count;
     uint64_t bytes, bytes_max;
     uint64_t cursor; /* in the vigil's changes */
-    bool may_keep;
+    bool may_keep, has_reached_gpu;
+    int gpu_refusals;
 } Pins;
 
 /* Returns whether memory can be registered without harm from a fork. */
@@ -33,7 +35,8 @@ bool pins_open(Pins *pins);
 void pins_close(Pins *pins);
 void pins_drop_stale(Pins *pins);
 
-/* Covers `length` bytes of a contiguous buffer from `offset`, or is NULL: they must then be copied.
+/* Covers `length` bytes of a contiguous buffer, a GPU's too, from `offset`, or is NULL: they must
+ * then be copied.
  */
 Pin *pin_acquire(Pins *pins, const Port *port, Purpose purpose, Buffer buffer, uint64_t offset,
                  uint64_t length);

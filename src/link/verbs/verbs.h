@@ -227,6 +227,7 @@ void peer_refuse_output(VerbsPeer *peer); /* of one that is gone */
 bool verbs_settle(NetLink *net, bool is_leaving);
 
 /* loan.c */
+bool verbs_reaches_gpu(NetPeer *net, Buffer buffer, bool is_send);
 void verbs_load_rails(const NetPeer *net, RailLoad rails[RAILS_MAX]);
 void verbs_stripe(NetPeer *net, int rail, unsigned kind, PacketHeader header, Buffer data,
                   uint64_t offset, uint32_t length);

@@ -309,8 +309,12 @@ CUresult cuIpcCloseMemHandle(CudaAddress address)
 CUresult cuMemGetHandleForAddressRange(void *handle, CudaAddress address, size_t size,
                                        CUmemRangeHandleType type, unsigned long long flags)
 {
-    (void)handle;
     size_t page = (size_t)getpagesize();
     CHECK(type == CUDA_DMA_BUF && !flags && !(address % page) && !(size % page));
-    return CUDA_NOT_SUPPORTED;
+    const char *manner = getenv("STAND_IN_PEER_MEMORY");
+    if (!manner || strcmp(manner, "dma-buf") != 0)
+        return CUDA_NOT_SUPPORTED;
+    int file = *(int *)handle = memfd_create("dma-buf", MFD_CLOEXEC);
+    CHECK(file >= 0 && !ftruncate(file, (off_t)size));
+    return 0;
 }

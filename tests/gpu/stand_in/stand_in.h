@@ -6,7 +6,8 @@
  *
  *   STAND_IN_DEVICES=N         so many devices, and not one
  *   STAND_IN_NO_PEER_ACCESS=1  no device can map another's memory
- *   STAND_IN_PEER_MEMORY=1     the kernel can pin device memory, so the host can touch it too
+ *   STAND_IN_PEER_MEMORY=1     the kernel can pin device memory, so the host can touch it too;
+ *                              with the value dma-buf, the driver also gives such files
  */
 #pragma once
 
