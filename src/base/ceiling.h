@@ -66,7 +66,7 @@ typedef struct {
 
 typedef struct {
     PortBytes interface, rdma;
-    bool is_blind; /* an RDMA port whose counters are missing or stuck at their limit */
+    bool is_blind; /* they are missing, stuck at their limit, or of another network namespace */
 } PortCounters;
 
 PortCounters port_counters(const char *sysfs, const Port *port);

@@ -261,6 +261,13 @@ void ports_list(const char *sysfs, Ports *ports)
     add_interfaces(sysfs, false, ports);
 }
 
+/* /sys shows the network namespace of whoever mounted it, which need not be this process's. */
+static bool is_foreign(const char *sysfs, const char *interface)
+{
+    Path folder = path_of("%s/class/net/%s", sysfs, interface);
+    return !strcmp(sysfs, "/sys") && read_integer(&folder, "ifindex") != if_nametoindex(interface);
+}
+
 /* RDMA ports count words of 4 bytes. Old ones have 32 bits for it, and stop when those are full. */
 PortCounters port_counters(const char *sysfs, const Port *port)
 {
@@ -269,6 +276,7 @@ PortCounters port_counters(const char *sysfs, const Port *port)
         Path folder = path_of("%s/class/net/%s/statistics", sysfs, port->interface);
         counters.interface.sent = (uint64_t)read_integer(&folder, "tx_bytes");
         counters.interface.received = (uint64_t)read_integer(&folder, "rx_bytes");
+        counters.is_blind = is_foreign(sysfs, port->interface);
     }
     if (port->kind == PORT_RDMA) {
         const char *colon = strrchr(port->name, ':');
@@ -277,7 +285,7 @@ PortCounters port_counters(const char *sysfs, const Port *port)
         Line sent = read_line(&folder, "port_xmit_data");
         counters.rdma.sent = 4 * strtoull(sent.text, NULL, 10);
         counters.rdma.received = 4 * (uint64_t)read_integer(&folder, "port_rcv_data");
-        counters.is_blind =
+        counters.is_blind |=
             !strspn(sent.text, "0123456789") || counters.rdma.sent == 4 * (uint64_t)UINT32_MAX;
     }
     return counters;

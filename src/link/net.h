@@ -174,6 +174,9 @@ struct NetType {
 extern const NetType verbs_type;
 extern const NetType tcp_type;
 
+/* Says which ports the verbs link would open, or else why it cannot. */
+bool verbs_probe(Excuse *answer);
+
 /* What a packet counts for among the unwritten bytes. */
 static inline uint64_t net_packet_size(uint32_t length)
 {

@@ -26,7 +26,8 @@ static void lay_out(Placement placement, double slot_rate)
                    {{PORT_RDMA, "mlx4_0:1", .link = "DDR", .link_rate = 2000, .slot = slot},
                     {PORT_RDMA, "mlx4_0:2", .link = "DDR", .link_rate = 2000, .slot = slot},
                     {PORT_INTERFACE, "eth0", .link = "Ethernet", .link_rate = 125}}};
-    evidence = (Evidence){placement, {{.ports = ports}, {.ports = ports}}, GIGABYTE, GIGABYTE};
+    evidence =
+        (Evidence){placement, {{.ports = ports}, {.ports = ports}}, GIGABYTE, GIGABYTE, false};
     evidence.ends[0].carried[2] = evidence.ends[1].carried[2] = (PortBytes){40000, 40000};
 }
 
@@ -123,6 +124,11 @@ static void silent_counters_accuse_only_if_they_work(void **state)
 {
     lay_out(PLACEMENT_ONE_KERNEL, 7089);
     assert_finds(judged(9900, 15000), "one-kernel bypass above-ceiling", "used shared memory");
+    evidence.claims_network = true;
+    assert_finds(judged(900, 1500), "one-kernel bypass", "a way that the kernel does not count");
+    evidence.ends[0].ports.at[2].kind = evidence.ends[1].ports.at[2].kind = PORT_LOOPBACK;
+    carry(2, GIGABYTE);
+    assert_finds(judged(900, 1500), "one-kernel bypass", "went through loopback");
     lay_out(PLACEMENT_APART, 7089);
     evidence.ends[0].is_blind = evidence.ends[1].is_blind = true;
     assert_finds(judged(3800, 7200), "unconfirmed", "");

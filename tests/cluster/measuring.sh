@@ -30,6 +30,11 @@ finds one-kernel 'h1 and h2 run on one kernel'
 finds bypass 'interfaces did not see .* between h1 and h2. The library used shared memory'
 finds above-ceiling 'ceiling of 50.0 MB/s'
 
+# A network of its own, but the /sys of another, whose counters must confirm nothing.
+unshare --net sh -c 'ip link set lo up; exec "$@"' - \
+    mpiexec -n 2 dunlin-bench --time 0.001 --output run.json latency:8 > table
+same "$(query "results[0]['confirmed']")" False
+
 # As it should be. The pair spans the hosts, though ranks 0 and 1 do not.
 measure -hosts h1:2,h2 -n 3 dunlin-bench --time 0.02 bandwidth:1M latency:8
 lacks one-host bypass above-ceiling idle-rail slot

@@ -33,6 +33,6 @@ for interface in pmi2 pmix; do
     grep -q 'rank 1 on n2: MPI_Abort' errors || fail "$(< errors)"
 done
 
-# Two tasks on an allocation of three nodes, which the scheduler packs on the first.
-srun --mpi=pmi2 --nodes 1-2 --ntasks 2 dunlin-bench --time 0.001 bandwidth:64K > output
-[[ $(head -1 output) == 'Both ranks are on one host, n'* ]] || fail "dunlin-bench said $(< output)"
+# Three nodes were asked for, but the first has room for both ranks.
+mpiexec -n 2 dunlin-bench --time 0.001 bandwidth:64K > output
+[[ $(head -1 output) == 'Both ranks are on one host, n1.'* ]] || fail "dunlin-bench said $(< output)"

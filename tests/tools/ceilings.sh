@@ -116,7 +116,12 @@ same "$(link_state verbs)" 'unavailable this host has no RDMA adapter'
 same "$(DUNLIN_RAILS=lo link_state tcp)" 'available at 127.0.0.1'
 same "$(DUNLIN_TRANSPORTS=tcp link_state shm)" 'unavailable DUNLIN_TRANSPORTS leaves it out'
 same "$(DUNLIN_CROSS_MEMORY=off link_state shm)" 'available without cross-memory attach, by DUNLIN_CROSS_MEMORY'
+mkdir broken && touch broken/libfabric.so.1
+[[ $(LD_LIBRARY_PATH=broken link_state ofi) == 'unavailable '*libfabric* ]] || fail "$(link_state ofi)"
 rdma_port mlx4_0 1 0000:05:00.0 '10 Gb/sec (4X)' 'state=1: DOWN'
 same "$(link_state mlx4_0)" 'InfiniBand not used unasked: none of its ports is active'
 dual_ddr 5.0
 dunlin-info --sysfs sys | grep -qx '  Between hosts, a job tries verbs, then tcp.' || fail 'verbs is not first'
+
+# What sysfs shows may still be out of reach, as in a container without /dev/infiniband.
+[[ $(DUNLIN_RAILS=lo link_state verbs) =~ ^unavailable.*(RDMA|RoCE|libibverbs) ]] || fail "$(link_state verbs)"

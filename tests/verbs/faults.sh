@@ -56,3 +56,9 @@ apart() {
 }
 gives '0 0 0 0 0 0 0 0' apart verbs,tcp
 fails 1 'cannot reach rank .: no fabric joins the two' apart verbs
+
+# dunlin-info opens the link as a job would.
+state() { "$sources/tests/rigs/verbs_model.sh" "$build" env "$@" dunlin-info | sed -nE 's/^  verbs +//p' | tr -s ' '; }
+same "$(state)" 'available on model0:2, model1:2, with RDMA'
+same "$(state DUNLIN_RDMA=off DUNLIN_RAILS=model1:2)" 'available on model1:2, without RDMA'
+same "$(state DUNLIN_RAILS=model0:9)" 'unavailable model0:9 in DUNLIN_RAILS is no active InfiniBand or RoCE port'

@@ -102,6 +102,17 @@ static Names weaker_rails(const Inquiry *inquiry)
                     inquiry->assumed[inquiry->weaker]);
 }
 
+/* For bytes that went between two hosts, though on no rail. */
+static const char *other_way(const Evidence *evidence)
+{
+    if (evidence->placement == PLACEMENT_ONE_KERNEL &&
+        witness_carriers(&evidence->ends[0], evidence->payload, 0))
+        return "They went through loopback.";
+    if (evidence->placement == PLACEMENT_ONE_KERNEL && !evidence->claims_network)
+        return "The library used shared memory.";
+    return "They took a way that the kernel does not count.";
+}
+
 static void judge_placement(const Inquiry *inquiry)
 {
     const Evidence *evidence = inquiry->evidence;
@@ -120,14 +131,13 @@ static void judge_placement(const Inquiry *inquiry)
         return;
     if (evidence->ends[0].is_blind && evidence->ends[1].is_blind)
         finding_add(inquiry->run, "unconfirmed",
-                    "The counters of the RDMA ports are missing or full, so they confirm no path.");
+                    "The ports' counters are missing, full or those of another network namespace, "
+                    "so they confirm no path.");
     else
         finding_add(inquiry->run, "bypass",
                     "The network interfaces did not see the %s MB that went between %s and %s. %s",
                     figure_of(evidence->payload / 1e6).text, inquiry->hosts[0], inquiry->hosts[1],
-                    evidence->placement == PLACEMENT_ONE_KERNEL
-                        ? "The library used shared memory."
-                        : "They took a way that the kernel does not count.");
+                    other_way(evidence));
 }
 
 static double ceiling_for(const Inquiry *inquiry, const json_t *result)

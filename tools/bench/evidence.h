@@ -22,6 +22,7 @@ typedef struct {
     Witness ends[2];
     double payload;      /* bytes that went between the two, at the least */
     double long_payload; /* those in streams of long messages */
+    bool claims_network; /* the library counted bytes on a link between hosts */
 } Evidence;
 
 /* The ports that carried more than a trace, or none if together they saw less than `payload`. A

@@ -27,7 +27,7 @@ static const char *sysfs;
 static Ports ports;
 static PortCounters at_start[PORTS_MAX], before_trial[PORTS_MAX];
 
-static bool has_session;
+static bool has_session, claims_network;
 static MPI_T_pvar_session session;
 static Variable variables[VARIABLES_MAX];
 static int variable_count;
@@ -137,6 +137,7 @@ static void state_path(json_t *result, bool is_on_one_host, double payload, cons
     bool has_memory = team.placement != PLACEMENT_APART || is_on_one_host;
     /* Dunlin counts no link where ranks meet in shared memory, or store into each other's. */
     bool took_memory = has_session ? !*links || !strcmp(links, "shm") : !carriers;
+    claims_network |= has_session && !took_memory;
     bool is_confirmed = true;
     json_t *path;
     if (number_at(result, "ranks") == 1) {
@@ -178,6 +179,7 @@ void path_testify(Evidence *evidence)
         witness_since(at_start, &own);
     }
     evidence->placement = team.placement;
+    evidence->claims_network = claims_network;
     MPI_Gather(&own, sizeof own, MPI_BYTE, evidence->ends, sizeof own, MPI_BYTE, 0, team.pair);
 }
 

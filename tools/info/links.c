@@ -1,7 +1,6 @@
-/* Each link is asked as a job would ask it, short of opening a port. */
+/* Each link is asked as a job would ask it, short of listening or sending. */
 #include "links.h"
 
-#include <dlfcn.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -53,45 +52,49 @@ static void describe_tcp(FILE *row, const LinkChoice *choice)
     (void)choice;
 }
 
-static void describe_fabric(FILE *row, const LinkChoice *choice, Link link, const char *library)
+static bool probe(LinkRoute route, Excuse *answer)
 {
-    bool is_chosen = false, has_active_adapter = false;
-    for (int i = 0; i < choice->route_count; i++)
-        is_chosen |= choice->routes[i].link == link;
-    for (int i = 0; i < choice->adapter_count; i++)
-        has_active_adapter |= !choice->adapters[i].drawback;
-    if (link == LINK_VERBS && !choice->adapter_count)
-        fputs("unavailable\tthis host has no RDMA adapter", row);
-    else if (!dlopen(library, RTLD_LAZY))
-        fprintf(row, "unavailable\t%s", dlerror());
-    else if (is_chosen)
-        fputs("available", row);
+    if (route.link == LINK_OFI)
+        return ofi_probe((OfiWish){.provider = route.provider}, answer);
+#ifdef DUNLIN_HAS_VERBS
+    return verbs_probe(answer);
+#else
+    *answer = (Excuse){"Dunlin was built without libibverbs' headers"};
+    return false;
+#endif
+}
+
+/* A link that DUNLIN_TRANSPORTS names needs no route. Of several failures, the first tells most. */
+static void describe_fabric(FILE *row, const LinkChoice *choice, Link link)
+{
+    bool is_named = setting_value(SETTING_TRANSPORTS), works = false;
+    Excuse first = {""}, answer;
+    for (int i = 0; i < choice->route_count && !works; i++)
+        if (choice->routes[i].link == link && !(works = probe(choice->routes[i], &answer)) &&
+            !*first.text)
+            first = answer;
+    bool is_asked_for = works || is_named;
+    if (!works && (is_named || !*first.text))
+        works = probe((LinkRoute){link, nullptr}, &answer);
+    if (!works)
+        fprintf(row, "unavailable\t%s", *first.text ? first.text : answer.text);
+    else if (is_asked_for)
+        fprintf(row, "available\t%s", answer.text);
     else
-        fprintf(row, "on request\t%s, so only DUNLIN_TRANSPORTS chooses it",
-                has_active_adapter ? "another link suits the adapters" : "no adapter calls for it");
+        fprintf(row, "on request\t%s; only DUNLIN_TRANSPORTS chooses it", answer.text);
 }
 
 static void describe_verbs(FILE *row, const LinkChoice *choice)
 {
-    describe_fabric(row, choice, LINK_VERBS, "libibverbs.so.1");
+    if (choice->adapter_count || setting_value(SETTING_TRANSPORTS))
+        describe_fabric(row, choice, LINK_VERBS);
+    else
+        fputs("unavailable\tthis host has no RDMA adapter", row);
 }
 
 static void describe_ofi(FILE *row, const LinkChoice *choice)
 {
-    Excuse answer;
-    bool is_chosen = false;
-    for (int i = 0; i < choice->route_count; i++) {
-        const char *provider = choice->routes[i].provider;
-        is_chosen |= provider != NULL;
-        if (provider && ofi_probe((OfiWish){.provider = provider}, &answer)) {
-            fprintf(row, "available\t%s", answer.text);
-            return;
-        }
-    }
-    if (is_chosen || !ofi_probe((OfiWish){}, &answer))
-        fprintf(row, "unavailable\t%s", answer.text);
-    else
-        fprintf(row, "on request\t%s; only DUNLIN_TRANSPORTS chooses it", answer.text);
+    describe_fabric(row, choice, LINK_OFI);
 }
 
 /* In the order of their bits. */

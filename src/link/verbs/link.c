@@ -76,6 +76,22 @@ static void verbs_close(NetLink *net)
     free(link);
 }
 
+bool verbs_probe(Excuse *answer)
+{
+    NetLink *net = verbs_open(0, &(NetName){}, answer);
+    if (!net)
+        return false;
+    VerbsLink *link = verbs_link(net);
+    int length = 0;
+    FOR_EACH_PORT (port, link)
+        length += snprintf(answer->text + length, sizeof answer->text - (size_t)length, "%s %s",
+                           length ? "," : "on", port->berth.label);
+    snprintf(answer->text + length, sizeof answer->text - (size_t)length, ", %s RDMA",
+             link->uses_rdma ? "with" : "without");
+    verbs_close(net);
+    return true;
+}
+
 static bool verbs_joins(const FabricName *first, const FabricName *second)
 {
     VerbsName one = name_of_fabric(first), other = name_of_fabric(second);
