@@ -50,6 +50,12 @@ has 'speed-up 0.77, efficiency 38%'
 has 'speed-up 1.88, efficiency 94%'
 grep -q '^tags .* svg ' text || fail 'the page has no plot'
 
+# A run that is far slower keeps two digits of its ratio.
+derive slow.json 'run["results"] = [dict(run["results"][0], median=6000, upper_quartile=6000)]'
+dunlin-bench report "$sample" slow.json -o - > page.html
+read_page
+has '|latency|1|0.0042×'
+
 # Every text of a run stays text, for the browser and for gnuplot.
 # shellcheck disable=SC2016 # the backquotes are for gnuplot
 hostile='</td></svg><script>x</script><img src=y onerror="z"> &lt; `touch touched` %s%n é'"'"

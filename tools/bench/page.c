@@ -37,9 +37,10 @@ static const char head[] =
     "h2 { margin: 2.2rem 0 .4rem; border-bottom: 1px solid #ccc } h3 { margin: 1.2rem 0 .3rem }\n"
     "table { border-collapse: collapse; display: block; overflow-x: auto; margin: .5rem 0 }\n"
     "th, td { padding: .25rem .9rem .25rem 0; text-align: left; vertical-align: top }\n"
-    ".lined tr + tr { border-top: 1px solid #e4e4e4 } .lined td:first-child { white-space: nowrap "
-    "}\n"
-    "td + td { overflow-wrap: anywhere; min-width: 7rem }\n"
+    ".lined tr + tr { border-top: 1px solid #e4e4e4 }\n"
+    ".lined td:first-child { white-space: nowrap }\n"
+    "h3, .key { overflow-wrap: anywhere } .key { display: inline-block; margin-right: 1em }\n"
+    "td + td, th + th { overflow-wrap: anywhere; min-width: 7rem }\n"
     "small, figcaption { color: #5c5c5c } .facts td { padding-block: 0 }\n"
     ".warning { background: #fff4dc; border-left: 4px solid #c99700; padding: .3rem .8rem;\n"
     "           margin: .4rem 0 }\n"
@@ -70,6 +71,12 @@ static void write_name(const Page *page, const char *before, int run, const char
     fprintf(page->markup, "%s<span class=\"run\" style=\"background: %s\">%c</span> ", before,
             run_colours[run], 'A' + run);
     write_element(page, "", run_name(page->runs->at[run]), after);
+}
+
+static void write_ratio(const Page *page, const char *before, double ratio, const char *after)
+{
+    fputs(before, page->markup);
+    fprintf(page->markup, ratio < 0.1 ? "%.2g&times;%s" : "%.2f&times;%s", ratio, after);
 }
 
 static void open_table(const Page *page, const char *first_heading)
@@ -258,7 +265,7 @@ static void write_cell(const Page *page, const Section *section, int run, int ro
     fprintf(page->markup, "<td>%s <small>&plusmn;%.0f%%</small>",
             figure_of(number_at(result, "median")).text, result_spread(result));
     if (ratio)
-        fprintf(page->markup, " <b>%.2f&times;</b>", ratio);
+        write_ratio(page, " <b>", ratio, "</b>");
     fputs("<br><small>", page->markup);
     if (json_object_get(result, "share"))
         fprintf(page->markup, "%.0f%% of the ceiling; ", 100 * number_at(result, "share"));
@@ -275,8 +282,10 @@ static void write_section(const Page *page, const json_t *model)
     gather_rows(page, &section);
     write_element(page, "<h2>", text_at(model, "test"), "</h2>\n");
     write_element(page, "<p>", text_at(model, "meaning"), "</p>\n");
+    fputs("<div>", page->markup);
     for (int run = 0; page->runs->count > 1 && run < page->runs->count; run++)
-        write_name(page, run ? "&emsp;" : "<p>", run, run + 1 < page->runs->count ? "" : "</p>\n");
+        write_name(page, "<span class=\"key\">", run, "</span>");
+    fputs("</div>\n", page->markup);
     for (Quantity quantity = SHOWS_MEDIAN; quantity <= SHOWS_EFFICIENCY; quantity++)
         write_figure(page, &section, quantity);
     open_table(page, "Size, ranks");
@@ -305,7 +314,7 @@ static void write_mean_ratios(const Page *page, const json_t *model)
             logarithms += ratio ? log(ratio) : 0, count += ratio != 0;
         }
         if (count)
-            fprintf(page->markup, "<td>%.2f&times;</td>", exp(logarithms / count));
+            write_ratio(page, "<td>", exp(logarithms / count), "</td>");
         else
             fputs("<td>-</td>", page->markup);
     }

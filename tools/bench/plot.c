@@ -53,10 +53,9 @@ static void write_script(const Plot *plot, FILE *script)
 {
     bool has_bars = plot->points[0].x == plot->points[plot->count - 1].x;
     fputs("set terminal svg size 520,300 dynamic font 'sans-serif,12' noenhanced\n"
-          "unset key\nset border 3 linecolor '#888888'\nset tics nomirror textcolor '#333333'\nset "
-          "format y '%g'\n"
+          "unset key\nset border 3 linecolor '#888888'\nset tics nomirror textcolor '#333333'\n"
           "set grid ytics linetype 1 linecolor '#e4e4e4'\nset style fill solid noborder\n"
-          "set pointintervalbox 0\nunset mytics\n",
+          "set format y '%g'\nunset mytics\n",
           script);
     write_scale(plot, has_bars, script);
     if (!has_bars)
@@ -79,6 +78,7 @@ static void write_script(const Plot *plot, FILE *script)
             fprintf(script, ", '%c' %d", 'A' + run, run);
         fputs(")\n", script);
     }
+    /* Quartiles are plain lines, since gnuplot's error bars blank what lies under their points. */
     unsigned drawn = 0;
     for (const Point *point = plot->points; point < plot->points + plot->count; point++) {
         if (drawn >> point->run & 1)
@@ -86,7 +86,7 @@ static void write_script(const Plot *plot, FILE *script)
         const char *colour = run_colours[point->run];
         fprintf(script,
                 "%s $run%d using 1:2 with %s linecolor '%s', "
-                "$run%d using 1:2:3:4 with yerrorbars pointtype 0 linecolor '%s'",
+                "$run%d using 1:3:(0):($4 - $3) with vectors nohead linewidth 1.5 linecolor '%s'",
                 drawn ? "," : "plot", point->run,
                 has_bars ? "boxes" : "linespoints pointtype 7 pointsize 0.6 linewidth 2", colour,
                 point->run, has_bars ? "black" : colour);
