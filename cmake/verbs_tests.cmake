@@ -19,7 +19,7 @@ function(dunlin_add_model_run name target size harm)
                  env ${harm} ${PROJECT_BINARY_DIR}/bin/mpiexec -n ${size} $<TARGET_FILE:${target}> ${ARGN})
 endfunction()
 
-dunlin_add_model_run(memory verbs.memory 2 "")
+dunlin_add_model_run(memory verbs.memory 2 VERBS_MODEL_LOCKABLE=7800000)
 dunlin_add_model_run(bounds verbs.bounds 5 "")
 dunlin_add_model_run(spawn mpi.dynamic_spawn.mpich 2 "")
 dunlin_add_model_run(windows mpi.win_passive.mpich 3 VERBS_MODEL_FAIL_AFTER=10)

@@ -27,6 +27,8 @@ const Setting settings[SETTING_COUNT] = {
                         "End the job with a summary of its messages and its waiting"},
     [SETTING_RDMA] = {"DUNLIN_RDMA", SETTING_SWITCH, "on",
                       "Move long messages, puts and gets by RDMA on the verbs link"},
+    [SETTING_TRAFFIC_CLASS] = {"DUNLIN_TRAFFIC_CLASS", SETTING_OCTET, "0",
+                               "InfiniBand's service level, or RoCE's traffic class"},
 };
 
 static int find_word(const char *text, const char *const *words, int count)
@@ -90,6 +92,15 @@ static bool parse_range(const char *text, uint64_t *value)
     return !*text || (length && !text[length] && first > 0 && first <= last && last <= UINT16_MAX);
 }
 
+static bool parse_octet(const char *text, uint64_t *value)
+{
+    unsigned number = 0;
+    int length = 0;
+    sscanf(text, "%3u %n", &number, &length);
+    *value = number;
+    return length && !text[length] && number <= UINT8_MAX;
+}
+
 const char *setting_text(SettingId id)
 {
     const char *text = getenv(settings[id].name);
@@ -115,6 +126,8 @@ uint64_t setting_value(SettingId id)
         fatal("%s=%s: give a list of links, such as shm,tcp", setting->name, text);
     if (setting->kind == SETTING_RANGE && !parse_range(text, &values[id]))
         fatal("%s=%s: give a range of ports, such as 50000-50999", setting->name, text);
+    if (setting->kind == SETTING_OCTET && !parse_octet(text, &values[id]))
+        fatal("%s=%s: give a number from 0 to 255", setting->name, text);
     known[id] = true;
     return values[id];
 }

@@ -12,6 +12,7 @@ typedef enum {
     SETTING_PORTS,
     SETTING_REPORT,
     SETTING_RDMA,
+    SETTING_TRAFFIC_CLASS,
     SETTING_COUNT
 } SettingId;
 
@@ -20,6 +21,7 @@ typedef enum {
     SETTING_SWITCH, /* its value is 0 or 1 */
     SETTING_LINKS,  /* Link bits, or 0 for any */
     SETTING_RANGE,  /* the first port times 2^16 plus the last, or 0 for any */
+    SETTING_OCTET,  /* from 0 to 255 */
     SETTING_NAMES,  /* it has only its text */
 } SettingKind;
 

@@ -34,6 +34,14 @@ holds "$copied0 + $direct0 == 0 && $direct1"
 counts VERBS_MODEL_CUT_AFTER=50 12 2 300000
 holds "$copied0 && $copied1"
 same "$(< errors)" ''
+counts VERBS_MODEL_DEAF_AFTER=50 100 1 8 25
+holds "$copied0 && $copied1"
+# A port that goes down holds its sends: first many of them, and then only those of leaving.
+counts VERBS_MODEL_DOWN_AFTER=50 3 64 8000 25
+holds "$copied0 && $copied1"
+counts VERBS_MODEL_DOWN_AFTER=3 1 1 8 25
+counts 'VERBS_MODEL_LEVEL=3 DUNLIN_TRAFFIC_CLASS=3' 1 1 1000000 25
+holds "$direct0"
 
 (
     ulimit -l 64
@@ -47,6 +55,9 @@ fails 1 'cannot reach rank 1: nothing answers from model0:2 to LID [0-9]+ or fro
 fails 1 'cannot reach rank 1: short packets get through, but long ones do not.*MTU' \
     traffic VERBS_MODEL_LONGEST=1024 1 1 8000 2
 fails 1 'model0:1 in DUNLIN_RAILS is no active' traffic DUNLIN_RAILS=model0:1 1 1 8
+fails 1 'model0:2:any in DUNLIN_RAILS: give an' traffic DUNLIN_RAILS=model0:2:any 1 1 8
+fails 1 'give a service level from 0 to 15' traffic DUNLIN_TRAFFIC_CLASS=106 1 1 8
+fails 1 'give a number from 0 to 255' traffic DUNLIN_TRAFFIC_CLASS=256 1 1 8
 
 # Ranks on separate planes have only TCP between them.
 apart() {

@@ -69,6 +69,21 @@ static void check_keys_open_only(const char *start, uint64_t length)
     }
 }
 
+/* On the model, kept pins take all that may be locked before the first connection needs some. */
+static void check_room_for_connections(void)
+{
+    enum { PIECE = 8192, WHOLE = 200 * PIECE };
+    char *pieces = map_private(NULL, WHOLE), *memory = map_private(NULL, BOTH);
+    for (char *piece = pieces; piece < pieces + WHOLE; piece += PIECE) {
+        Pin *pin = pin_acquire(&verbs_under_test->pins, verbs_under_test->ports, PIN_LOCAL,
+                               buffer_of_bytes(piece, PIECE), 0, PIECE);
+        CHECK(pin);
+        pin_release(&verbs_under_test->pins, pin);
+    }
+    swap_in(memory);
+    CHECK(!munmap(pieces, WHOLE) && !munmap(memory, BOTH));
+}
+
 static void check_remapping(void)
 {
     enum { WHOLE = MARGIN + BOTH + MARGIN };
@@ -202,6 +217,8 @@ static void check_window(bool tries_beyond)
 int main(void)
 {
     job_begin();
+    if (getenv("VERBS_MODEL"))
+        check_room_for_connections();
     check_remapping();
     check_allocators();
     check_file();

@@ -8,8 +8,11 @@
  *   VERBS_MODEL_LOSS        the percentage of datagrams that are lost
  *   VERBS_MODEL_LONGEST     a switch drops longer datagrams
  *   VERBS_MODEL_CUT_AFTER   so many datagrams, the first plane is cut
+ *   VERBS_MODEL_DEAF_AFTER  so many datagrams, the first host gets nothing on that plane
+ *   VERBS_MODEL_DOWN_AFTER  so many datagrams, that plane's ports go down, and hold their datagrams
  *   VERBS_MODEL_FAIL_AFTER  so many reads and writes, one in 20 breaks its connection
- *   VERBS_MODEL_LOCKABLE    the bytes that a process may register
+ *   VERBS_MODEL_LOCKABLE    the bytes that a process may lock, for regions and connections
+ *   VERBS_MODEL_LEVEL       the only service level that the switches carry
  */
 #include "verbs/model.h"
 
@@ -27,6 +30,7 @@
 
 enum { PAIRS = 2048, QUEUES = 256, REGIONS = 4096, RECEIVES = 512, COMPLETIONS = 2048 };
 enum { INLINE_ROOM = 124, READS = 8, ROUTE_HEADER = 40, PARTITION = 0x8005 };
+enum { CONNECTION_BYTES = 16384 };
 
 typedef struct {
     int process, plane, host, queue;
@@ -82,7 +86,8 @@ typedef struct {
 } Bell;
 
 static int file, host;
-static uint64_t seed, locked, loss, longest, cut_after, fail_after, lockable;
+static uint64_t seed, locked, loss, longest, cut_after, deaf_after, down_after, fail_after,
+    lockable, level;
 static OwnPair *own_pairs[PAIRS];
 static struct ibv_device adapters[] = {{.name = "model0"},
                                        {.name = "model1"},
@@ -134,6 +139,9 @@ struct ibv_device **ibv_get_device_list(int *count)
         loss = harm("VERBS_MODEL_LOSS", 0);
         longest = harm("VERBS_MODEL_LONGEST", UINT64_MAX);
         cut_after = harm("VERBS_MODEL_CUT_AFTER", UINT64_MAX);
+        deaf_after = harm("VERBS_MODEL_DEAF_AFTER", UINT64_MAX);
+        down_after = harm("VERBS_MODEL_DOWN_AFTER", UINT64_MAX);
+        level = harm("VERBS_MODEL_LEVEL", 0);
         fail_after = harm("VERBS_MODEL_FAIL_AFTER", UINT64_MAX);
         lockable = harm("VERBS_MODEL_LOCKABLE", UINT64_MAX);
         flock(file, LOCK_EX);
@@ -184,14 +192,25 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t number, uint32_t ind
     return 0;
 }
 
+static bool is_down(int plane)
+{
+    return !plane && fabric->model.datagrams >= down_after;
+}
+
 int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
 {
-    return (int)read(context->async_fd, event, 0) - 1;
+    static bool has_told;
+    flock(file, LOCK_EX);
+    bool tells = !has_told && is_down(plane_of(context));
+    flock(file, LOCK_UN);
+    has_told |= tells;
+    *event = (struct ibv_async_event){.element.port_num = 2, .event_type = IBV_EVENT_PORT_ERR};
+    return tells ? 0 : -1;
 }
 
 void ibv_ack_async_event(struct ibv_async_event *event)
 {
-    CHECK(!event);
+    CHECK_EQUAL(event->event_type, IBV_EVENT_PORT_ERR);
 }
 
 enum ibv_fork_status ibv_is_fork_initialized(void)
@@ -231,6 +250,16 @@ int ibv_dealloc_pd(struct ibv_pd *domain)
     return 0;
 }
 
+static bool lock_memory(uint64_t length)
+{
+    bool fits = locked + length <= lockable;
+    if (fits)
+        locked += length;
+    else
+        errno = ENOMEM;
+    return fits;
+}
+
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *domain, void *start, size_t length, int rights)
 {
     CHECK(length);
@@ -238,10 +267,8 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *domain, void *start, size_t length, int
     if (process_vm_readv(getpid(), &(struct iovec){&(char){}, 1}, 1, &(struct iovec){start, 1}, 1,
                          0) != 1)
         return NULL;
-    if (locked + length > lockable) {
-        errno = ENOMEM;
+    if (!lock_memory(length))
         return NULL;
-    }
     flock(file, LOCK_EX);
     Region *region = fabric->regions;
     while (region->key)
@@ -250,7 +277,6 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *domain, void *start, size_t length, int
     *region = (Region){
         key, getpid(), rights, (uintptr_t)domain, (uintptr_t)start, (uintptr_t)start + length};
     flock(file, LOCK_UN);
-    locked += length;
     domain->handle++;
     return NEW(struct ibv_mr, .pd = domain, .addr = start, .length = length, .lkey = key,
                .rkey = key);
@@ -393,6 +419,8 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *domain, struct ibv_qp_init_attr *pla
         errno = EINVAL;
         return NULL;
     }
+    if (plan->qp_type == IBV_QPT_RC && !lock_memory(CONNECTION_BYTES))
+        return NULL;
     flock(file, LOCK_EX);
     Pair *pair = fabric->pairs;
     while (pair->number)
@@ -419,7 +447,9 @@ static Pair *find_pair(uint32_t number)
 int ibv_destroy_qp(struct ibv_qp *own)
 {
     flock(file, LOCK_EX);
-    find_pair(own->qp_num)->number = 0;
+    Pair *pair = find_pair(own->qp_num);
+    locked -= pair->type == IBV_QPT_RC ? CONNECTION_BYTES : 0;
+    pair->number = 0;
     flock(file, LOCK_UN);
     own_pairs[own->qp_num % PAIRS] = NULL;
     own->pd->handle--;
@@ -484,6 +514,7 @@ static int post_receives(struct ibv_qp *own, struct ibv_recv_wr *request,
                          struct ibv_recv_wr **refused)
 {
     flock(file, LOCK_EX);
+    fabric->model.refills++;
     for (Pair *pair = find_pair(own->qp_num); request; request = request->next, pair->posted++) {
         CHECK(pair->posted - pair->taken < ((OwnPair *)own)->limits.max_recv_wr);
         CHECK(request->num_sge == 1 && allows(pair, *request->sg_list, IBV_ACCESS_LOCAL_WRITE));
@@ -502,6 +533,8 @@ static bool arrives(const Pair *from, const struct ibv_ah_attr *route, const Pai
     union ibv_gid gid = gid_of(to->host, to->plane);
     return to->type == from->type && to->plane == from->plane &&
            (to->plane || fabric->model.datagrams <= cut_after) &&
+           (to->plane || to->host != 1 || fabric->model.datagrams <= deaf_after) &&
+           !is_down(to->plane) && route->sl == level &&
            route->dlid == lid_of(to->host, to->plane) && length <= 128U << mtu_of(to->host) &&
            (route->is_global ? !memcmp(route->grh.dgid.raw, gid.raw, sizeof gid)
                              : !needs_header(to->host)) &&
@@ -576,6 +609,8 @@ static int post_sends(struct ibv_qp *public, struct ibv_send_wr *request,
             CHECK(allows(pair, *request->sg_list, is_read ? IBV_ACCESS_LOCAL_WRITE : 0));
         fabric->model.inlined += (request->send_flags & IBV_SEND_INLINE) != 0;
         fabric->model.signalled += (request->send_flags & IBV_SEND_SIGNALED) != 0;
+        if (pair->type == IBV_QPT_UD && is_down(pair->plane))
+            continue;
         enum ibv_wc_status status =
             pair->type == IBV_QPT_UD ? send_datagram(pair, request) : access_memory(pair, request);
         if (status)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,7 +17,8 @@ enum { MODEL_PLANES = 2 }; /* separate subnets, with a port of each host on each
 typedef struct {
     unsigned long datagrams, inlined, signalled, doorbells;
     unsigned long datagram_bytes[MODEL_PLANES], rdma_bytes[MODEL_PLANES];
-    unsigned long accesses;
+    unsigned long accesses, refills;
+    atomic_int turn; /* for a test's ranks to wait on outside the library */
 } Model;
 
 static inline void *model_map(size_t size, int *file)

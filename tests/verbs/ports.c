@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "link/verbs/survey.h"
+#include "link/verbs/port.h"
 #include "support/check.h"
 
 enum { ADAPTERS = 4, GIDS = 6 };
@@ -17,7 +17,8 @@ static struct ibv_device adapters[ADAPTERS];
 static struct ibv_context contexts[ADAPTERS];
 static Gid gids[ADAPTERS][GIDS];
 static uint16_t pkeys[4];
-static uint8_t layer;
+static uint8_t layers[ADAPTERS];
+static enum ibv_mtu mtus[ADAPTERS];
 static Berth chosen[PORTS_MAX];
 
 static struct ibv_context *open_device(struct ibv_device *device)
@@ -39,12 +40,13 @@ static int query_device(struct ibv_context *context, struct ibv_device_attr *dev
 static int query_port(struct ibv_context *context, uint8_t number,
                       struct _compat_ibv_port_attr *port)
 {
-    *(struct ibv_port_attr *)port = (struct ibv_port_attr){.state = IBV_PORT_ACTIVE,
-                                                           .active_mtu = IBV_MTU_1024,
-                                                           .gid_tbl_len = GIDS,
-                                                           .pkey_tbl_len = COUNT_OF(pkeys),
-                                                           .lid = number,
-                                                           .link_layer = layer};
+    *(struct ibv_port_attr *)port =
+        (struct ibv_port_attr){.state = IBV_PORT_ACTIVE,
+                               .active_mtu = mtus[context - contexts],
+                               .gid_tbl_len = GIDS,
+                               .pkey_tbl_len = COUNT_OF(pkeys),
+                               .lid = number,
+                               .link_layer = layers[context - contexts]};
     return !context;
 }
 
@@ -90,7 +92,7 @@ static const char *survey(int count, const char *rails)
 
 static void check_roce(void)
 {
-    layer = IBV_LINK_LAYER_ETHERNET;
+    memset(layers, IBV_LINK_LAYER_ETHERNET, sizeof layers);
     const Gid table[GIDS] = {{"fe80::1", IBV_GID_TYPE_ROCE_V1, 9},
                              {"fe80::1", IBV_GID_TYPE_ROCE_V2, 9},
                              {},
@@ -109,10 +111,21 @@ static void check_roce(void)
     CHECK(!strcmp(survey(2, ""), "hca0:1 "));
 }
 
+static void check_routes(void)
+{
+    setenv("DUNLIN_TRAFFIC_CLASS", " 106\r\n", true);
+    survey(1, "");
+    struct ibv_ah_attr route = port_route(&(Port){.berth = chosen[0]}, &chosen[0].name);
+    CHECK(route.is_global && route.grh.sgid_index == 5 && route.grh.hop_limit > 1 && !route.dlid);
+    CHECK(route.grh.traffic_class == 106 && route.sl == 3);
+}
+
 static void check_partitions(void)
 {
-    layer = IBV_LINK_LAYER_INFINIBAND;
+    memset(layers, IBV_LINK_LAYER_INFINIBAND, sizeof layers);
     CHECK(strstr(survey(1, ""), "no active"));
+    pkeys[0] = 0x7fff;
+    CHECK(strstr(survey(1, ""), "no active") && !strcmp(survey(1, "hca0:1:0xffff"), "hca0:1 "));
     memcpy(pkeys, (uint16_t[]){0x7fff, 0x8000, 0x8007, 0x8009}, sizeof pkeys);
     survey(1, "");
     CHECK_EQUAL(chosen[0].pkey_index, 2);
@@ -136,6 +149,19 @@ static void check_nearness(void)
     CHECK(!strcmp(survey(4, ""), "hca2:1 hca3:1 hca1:1 "));
     CHECK(!strcmp(survey(2, ""), "hca0:1 hca1:1 "));
     CHECK(!strcmp(survey(4, "hca3, hca0:1"), "hca3:1 hca0:1 "));
+
+    /* A near port for Ethernet does not displace the fabric's, nor does a near and slower one. */
+    layers[2] = IBV_LINK_LAYER_ETHERNET;
+    gids[2][0].address = "2001:db8::1";
+    CHECK(!strcmp(survey(3, ""), "hca0:1 hca1:1 "));
+    layers[2] = IBV_LINK_LAYER_INFINIBAND;
+    gids[2][0].address = "fe80::1";
+    CHECK(!mkdir("ports", 0700) && !mkdir("ports/1", 0700));
+    write_file("ports/1/rate", "200 Gb/sec (4X HDR)\n");
+    mtus[3] = IBV_MTU_512;
+    CHECK(!strcmp(survey(4, ""), "hca0:1 hca1:1 hca2:1 "));
+    CHECK(!unlink("ports/1/rate") && !rmdir("ports/1") && !rmdir("ports"));
+
     write_file("device/local_cpulist", "1020,0-999\n");
     CHECK(!strcmp(survey(3, ""), "hca0:1 hca1:1 hca2:1 "));
     CHECK(!unlink("device/local_cpulist") && !rmdir("device") && !rmdir(folder));
@@ -177,8 +203,10 @@ int main(void)
     for (int index = 0; index < ADAPTERS; index++) {
         sprintf(adapters[index].name, "hca%d", index);
         strcpy(adapters[index].ibdev_path, "/nowhere");
+        mtus[index] = IBV_MTU_1024;
     }
     check_roce();
+    check_routes();
     check_partitions();
     check_nearness();
     check_pairing();

@@ -8,7 +8,7 @@
 #include "base/random.h"
 #include "link/verbs/verbs.h"
 
-enum { OPERATIONS_MAX = 32, PACKET_NUMBERS = 1 << 24 };
+enum { OPERATIONS_MAX = 32, INLINE_WRITE_MAX = 64, PACKET_NUMBERS = 1 << 24 };
 enum { IDLE_AFTER = 100 * MILLISECOND, REST_AFTER_REFUSAL = 100 * MILLISECOND };
 static const int64_t REST_AFTER_FAILURE = (int64_t)10 * SECOND;
 
@@ -60,9 +60,14 @@ static bool create(ConnectionPool *pool, Track *track, Connection **place)
     bool is_outgoing = place == &track->outgoing;
     struct ibv_qp_init_attr plan = {.send_cq = port->completions,
                                     .recv_cq = port->completions,
-                                    .cap = {is_outgoing ? 2 * OPERATIONS_MAX : 1, 1, 1, 1, 0},
+                                    .cap = {is_outgoing ? 2 * OPERATIONS_MAX : 1, 1, 1, 1,
+                                            (uint32_t)smaller(port->inline_max, INLINE_WRITE_MAX)},
                                     .qp_type = IBV_QPT_RC};
-    struct ibv_qp *pair = verbs.ibv_create_qp(port->domain, &plan);
+    /* An adapter's queues are locked memory too, all of which kept pins may have taken. */
+    struct ibv_qp *pair;
+    do
+        pair = verbs.ibv_create_qp(port->domain, &plan);
+    while (!pair && pins_make_room(&track->peer->link->pins));
     if (!pair)
         return false;
     Connection *connection = *place = allocate(sizeof *connection);

@@ -115,13 +115,6 @@ static void verbs_lengthen(const unsigned char *brief, FabricName *name)
     memcpy(name->words, brief, BRIEF_LENGTH);
 }
 
-static void offer_room(VerbsLink *link, Port *port)
-{
-    port->is_wanted = false;
-    LIST_FOR_EACH (node, &link->stalled)
-        net_mark_unflushed(&CONTAINER_OF(node, Track, stalled)->peer->net);
-}
-
 static void complete(VerbsLink *link, Port *port, const struct ibv_wc *completion)
 {
     Work work = completion->wr_id % WORK_KINDS;
@@ -133,7 +126,8 @@ static void complete(VerbsLink *link, Port *port, const struct ibv_wc *completio
     } else if (work == WORK_SEND) {
         port_note_sent(port, completion);
         if (port->is_wanted)
-            offer_room(link, port);
+            link_retry_stalled(link);
+        port->is_wanted = false;
     } else if (work == WORK_RDMA) {
         rdma_complete(completion);
     }

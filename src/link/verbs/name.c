@@ -14,11 +14,6 @@ VerbsName name_of_fabric(const FabricName *fabric)
     return name;
 }
 
-static bool is_infiniband(const PortName *port)
-{
-    return port->medium <= MEDIUM_INFINIBAND_GLOBAL;
-}
-
 static bool exists(const PortName *port)
 {
     return port->mtu && port->mtu <= MTU_MAX;
@@ -28,7 +23,8 @@ static bool may_reach(const PortName *first, const PortName *second, bool by_rou
 {
     if (!exists(first) || !exists(second))
         return false;
-    if (first->medium != second->medium && !(is_infiniband(first) && is_infiniband(second)))
+    if (first->medium != second->medium &&
+        !(port_is_infiniband(first) && port_is_infiniband(second)))
         return false;
     return by_router ? first->medium >= MEDIUM_ROCE_V2_IPV6 : first->network == second->network;
 }
@@ -63,7 +59,7 @@ PortText port_text(const PortName *port)
     IpAddress address;
     memcpy(&address, port->gid, sizeof address);
     PortText text;
-    if (is_infiniband(port))
+    if (port_is_infiniband(port))
         snprintf(text.text, sizeof text.text, "LID %u", port->lid);
     else
         snprintf(text.text, sizeof text.text, "%s", ip_text(address).text);

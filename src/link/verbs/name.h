@@ -34,6 +34,11 @@ typedef struct {
     uint8_t own, other;
 } PortPair;
 
+static inline bool port_is_infiniband(const PortName *port)
+{
+    return port->medium <= MEDIUM_INFINIBAND_GLOBAL;
+}
+
 static inline uint32_t mtu_bytes(unsigned mtu)
 {
     return 128U << mtu;

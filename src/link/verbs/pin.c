@@ -110,18 +110,24 @@ static struct ibv_mr *register_memory(const Port *port, Extent extent, Purpose p
     return region;
 }
 
+bool pins_make_room(Pins *pins)
+{
+    if (errno != ENOMEM)
+        return false;
+    if (drop_oldest(pins))
+        return true;
+    verbs_complain_of_limit("some long messages are copied");
+    return false;
+}
+
 static struct ibv_mr *register_making_room(Pins *pins, const Port *port, Extent extent,
                                            Purpose purpose, bool *is_lasting)
 {
-    for (;;) {
-        struct ibv_mr *region = register_memory(port, extent, purpose, is_lasting);
-        if (region || errno != ENOMEM)
-            return region;
-        if (!drop_oldest(pins))
-            break;
-    }
-    verbs_complain_of_limit("some long messages are copied");
-    return NULL;
+    struct ibv_mr *region;
+    do
+        region = register_memory(port, extent, purpose, is_lasting);
+    while (!region && pins_make_room(pins));
+    return region;
 }
 
 struct ibv_mr *pin_window(Pins *pins, const Port *port, Extent extent)

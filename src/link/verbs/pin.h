@@ -35,6 +35,9 @@ bool pins_open(Pins *pins);
 void pins_close(Pins *pins);
 void pins_drop_stale(Pins *pins);
 
+/* After a call has failed: whether it lacked lockable memory, some of which is now free. */
+bool pins_make_room(Pins *pins);
+
 /* Covers `length` bytes of a contiguous buffer, a GPU's too, from `offset`, or is NULL: they must
  * then be copied.
  */

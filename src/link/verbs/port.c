@@ -8,7 +8,7 @@
 
 #include "base/fatal.h"
 
-enum { RECEIVES_MAX = 512, RECEIVES_MIN = 4, READS_MAX = 16, HOP_LIMIT = 64 };
+enum { RECEIVES_MAX = 512, RECEIVES_MIN = 4, READS_MAX = 16, HOP_LIMIT = 64, LEVEL_MAX = 15 };
 
 /* A receive starts with room for a route header, whether or not one comes. The data after that
  * starts a cache line. */
@@ -161,6 +161,9 @@ static bool open_device(Port *port)
 bool port_set_up(Port *port, const Berth *berth, uint32_t key, Excuse *excuse)
 {
     *port = (Port){.berth = *berth};
+    if (port_is_infiniband(&berth->name) && setting_value(SETTING_TRAFFIC_CLASS) > LEVEL_MAX)
+        fatal("DUNLIN_TRAFFIC_CLASS=%s: %s is InfiniBand, so give a service level from 0 to %d",
+              setting_text(SETTING_TRAFFIC_CLASS), berth->label, LEVEL_MAX);
     if (!open_device(port) || !make_queues_that_fit(port) || !start_queue_pair(port, key)) {
         snprintf(excuse->text, sizeof excuse->text, "cannot set up %s: %m%s", berth->label,
                  errno == ENOMEM || errno == EPERM ? "; raise ulimit -l (memlock)" : "");
@@ -195,13 +198,17 @@ bool port_settle(Port *port)
     if (port->signal_mask)
         port->settling_from = port->queued;
     port->signal_mask = 0;
-    return port->queued == port->freed || port->queued == port->settling_from;
+    return port->is_down || port->queued == port->freed || port->queued == port->settling_from;
 }
 
-/* InfiniBand routes by LID. RoCE has none, and routes by GID. */
+/* InfiniBand routes by LID. RoCE has none, and routes by GID; its service level is the priority in
+ * a VLAN's tag, which switches expect to equal the top bits of the traffic class. */
 struct ibv_ah_attr port_route(const Port *port, const PortName *to)
 {
     struct ibv_ah_attr route = {.dlid = to->lid, .port_num = port->berth.number};
+    uint8_t class = (uint8_t)setting_value(SETTING_TRAFFIC_CLASS);
+    route.sl = port_is_infiniband(to) ? class : class >> 5;
+    route.grh.traffic_class = port_is_infiniband(to) ? 0 : class;
     route.is_global =
         port->berth.name.medium != MEDIUM_INFINIBAND || to->medium != MEDIUM_INFINIBAND;
     if (route.is_global) {

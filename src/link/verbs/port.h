@@ -53,7 +53,8 @@ bool port_set_up(Port *port, const Berth *berth, uint32_t key, Excuse *excuse);
 void port_stop(Port *port); /* it then uses no Destination */
 void port_tear_down(Port *port);
 
-/* Returns whether all that was sent since the first call has left the adapter. */
+/* Returns whether all that was sent since the first call has left the adapter, or cannot: some
+ * adapters hold their sends while the port is down. */
 bool port_settle(Port *port);
 
 struct ibv_ah_attr port_route(const Port *port, const PortName *to);

@@ -170,7 +170,9 @@ void datagram_take(VerbsLink *link, const Port *port, uint32_t source, Slice dat
         return;
     Track *track = peer_track(peer, heading->track);
     track->arrived_by = index < 0 ? 0 : index;
-    peer->paths[track->arrived_by].doubt = 0;
+    /* A path can fail in one direction. Only an answer shows that this side is heard on it. */
+    if (heading->preamble.flags == DATAGRAM_IS_REPORT)
+        peer->paths[track->arrived_by].doubt = 0;
     peer->paths[track->arrived_by].received += datagram.length;
     peer->knows_us |= heading->handle != 0;
     peer->was_heard = true;

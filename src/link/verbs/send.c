@@ -103,13 +103,16 @@ static void emit(const Track *track, Path *path, Preamble preamble, Slice body)
 NOINLINE void track_send_report(Track *track, int index, bool wants_one)
 {
     Path *path = &track->peer->paths[index];
-    if (!is_open(track->peer, path))
+    bool is_sent = is_open(track->peer, path);
+    /* A question is no answer. One that waited for a dead path might wait for ever. */
+    if (is_sent ? !wants_one : !path_is_alive(path))
+        track->asked_on &= ~(1U << index);
+    if (!is_sent)
         return;
     Preamble preamble;
     Report report =
         channel_report(&track->channel, wants_one, track->peer->link->credit, &preamble);
     emit(track, path, preamble, (Slice){(const unsigned char *)&report, sizeof report});
-    track->asked_on &= ~(1U << index);
 }
 
 void track_set_stalled(Track *track, bool is_stalled)
@@ -122,6 +125,12 @@ void track_set_stalled(Track *track, bool is_stalled)
         list_append(&link->stalled, &track->stalled);
     else
         list_withdraw(&track->stalled);
+}
+
+void link_retry_stalled(VerbsLink *link)
+{
+    LIST_FOR_EACH (node, &link->stalled)
+        peer_mark_chores(CONTAINER_OF(node, Track, stalled)->peer);
 }
 
 static bool transmit(Track *track)

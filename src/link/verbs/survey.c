@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/fatal.h"
 #include "base/hash.h"
 
 enum { BERTHS_MAX = 64, FULL_MEMBER = 0x8000, GID_INDEX_MAX = 255 };
@@ -42,7 +43,13 @@ static Wish read_wish(const char *item)
 {
     Wish wish = {.interface = if_nametoindex(item)};
     if (!wish.interface) {
-        sscanf(item, "%63[^:]:%3u:%6x", wish.device, &wish.number, &wish.partition);
+        int length = 0;
+        sscanf(item, "%63[^:]%n:%3u%n:%6x%n", wish.device, &length, &wish.number, &length,
+               &wish.partition, &length);
+        if (item[length] || wish.partition > UINT16_MAX)
+            fatal("%s in DUNLIN_RAILS: give an interface, or a port as in mlx5_0, mlx5_0:1 or "
+                  "mlx5_0:1:0x8001",
+                  item);
         return wish;
     }
     /* The 20 bytes of an address of IP over InfiniBand end with the port's GUID. */
@@ -92,7 +99,7 @@ static unsigned choose_partition(struct ibv_context *context, int table_length, 
             continue;
         unsigned key = ntohs(entry);
         if (key % FULL_MEMBER && (!named || key % FULL_MEMBER == named % FULL_MEMBER) &&
-            (!best || key & FULL_MEMBER)) {
+            (key & FULL_MEMBER || (named && !best))) {
             best = key;
             berth->pkey_index = (uint16_t)index;
         }
@@ -195,14 +202,17 @@ static int gather(struct ibv_device **devices, const Wish *wish, Berth *berths, 
 static int compare_berths(const void *first, const void *second)
 {
     const Berth *a = first, *b = second;
-    return a->is_unaddressed - b->is_unaddressed ?: b->is_near - a->is_near ?: b->rate - a->rate ?: strverscmp(a->label, b->label);
+    return a->is_unaddressed - b->is_unaddressed ?: b->rate - a->rate ?: port_is_infiniband(&b->name) - port_is_infiniband(&a->name) ?: b->is_near - a->is_near ?: strverscmp(a->label, b->label);
 }
 
-/* A RoCE port that nobody gave an address may lead nowhere. A far port is worth its traffic between
- * sockets only if it leads where no near one does. */
+/* A RoCE port that nobody gave an address may lead nowhere. One of another kind than the best is
+ * likely for management or storage, and a smaller MTU would shorten the datagrams on every rail. A
+ * far port is worth its traffic between sockets only if it leads where no near one does. */
 static bool is_worth_adding(const Berth *berth, const Berth *chosen, int count)
 {
-    if (berth->is_unaddressed && count && !chosen[0].is_unaddressed)
+    if (count && (berth->is_unaddressed != chosen->is_unaddressed ||
+                  port_is_infiniband(&berth->name) != port_is_infiniband(&chosen->name) ||
+                  berth->name.mtu < chosen->name.mtu))
         return false;
     for (int index = 0; !berth->is_near && index < count; index++)
         if (chosen[index].is_near && chosen[index].name.network == berth->name.network)

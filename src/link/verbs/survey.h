@@ -16,6 +16,6 @@ typedef struct {
     PortName name;       /* but for its queue pair */
 } Berth;
 
-/* Those in DUNLIN_RAILS, or else the active ones, nearest and fastest first. If there are none, it
+/* Those in DUNLIN_RAILS, or else the active ones, fastest and nearest first. If there are none, it
  * says why. */
 int survey_ports(struct ibv_device **devices, Berth chosen[PORTS_MAX], Excuse *excuse);

@@ -213,6 +213,7 @@ void track_send_piece(Track *track, PacketHeader header, Notice notice, Buffer d
 void track_send_report(Track *track, int path, bool wants_one); /* unless the port is full */
 int track_path(const Track *track);                             /* that it takes now */
 void track_set_stalled(Track *track, bool is_stalled);
+void link_retry_stalled(VerbsLink *link);
 void link_post(VerbsLink *link);
 
 /* receive.c. Neither trusts its bytes, which are aligned to 8. */

@@ -187,9 +187,6 @@ static void tick_peer(VerbsPeer *peer)
     else
         FOR_EACH_TRACK (track, peer)
             queue_clear(&track->channel.queue);
-    /* What found no route gets another try. */
-    if (is_awaited && peer->route_error)
-        peer_mark_chores(peer);
 }
 
 static void tick(VerbsLink *link)
@@ -204,6 +201,8 @@ static void tick(VerbsLink *link)
         fatal("%s has been down for %d s, and this rank has no other port",
               link->ports[0].berth.label, link->patience / TICKS_FOR_SECOND);
     pins_drop_stale(&link->pins);
+    /* What found no route, or a port that is full and has since gone down, gets another try. */
+    link_retry_stalled(link);
     for (uint32_t index = 0; index < link->peer_count; index++)
         tick_peer(link->peers[index]);
 }
