@@ -5,6 +5,15 @@
 
 #include "base/compiler.h"
 
+/* A rank's share of the last cache. What that could hold until it is read had better stay in it. */
+enum { CACHE_SHARE = 8 << 20 };
+
+/* For a caller that does not know how much else the program touches. It copies past the cache if
+ * the last such copy to the same place has since been crowded out by others. Needs the lock. */
+enum { COPY_BY_HISTORY_FROM = 128 << 10 };
+
+void copy_by_history(char *to, const char *from, uint64_t length);
+
 #if defined(__x86_64__)
 #include <emmintrin.h>
 

@@ -13,6 +13,8 @@ enum {
     /* Longer blocks with only one reader go better by message, unless pieces can be ample. */
     PERSONAL_MOST = 64 << 10,
     AMPLE_PART = 16 << 10,
+    /* From here on they do in any case, since messages find the best way to copy. */
+    BY_MESSAGE_FROM = 2 << 20,
     LOOK_FOR = 4 * MICROSECOND, /* a few switches' worth */
 };
 
@@ -31,12 +33,14 @@ MeetingStyle meeting_style(const Area *area, const Collective *collective)
         return MEETING_FOLD;
     case COLL_BCAST:
     case COLL_ALLGATHER:
-        return MEETING_MOVE;
+        return area->size > 2 || length < BY_MESSAGE_FROM ? MEETING_MOVE : MEETING_NONE;
     case COLL_GATHER:
     case COLL_SCATTER:
     case COLL_ALLTOALL:
-        return length <= PERSONAL_MOST || part_of_slot(area) >= AMPLE_PART ? MEETING_MOVE
-                                                                           : MEETING_NONE;
+        return length <= PERSONAL_MOST ||
+                       (part_of_slot(area) >= AMPLE_PART && length < BY_MESSAGE_FROM)
+                   ? MEETING_MOVE
+                   : MEETING_NONE;
     case COLL_REDUCE:
     case COLL_ALLREDUCE:
         if (length <= CELL_PAYLOAD || length <= FOLD_MOST_READ / (uint64_t)area->most_operands)

@@ -2,6 +2,7 @@
  * the collective is personal, a part for each reader with a piece of the block that is meant for
  * it.
  */
+#include "base/uncached.h"
 #include "coll/meeting_styles.h"
 
 enum {
@@ -110,6 +111,12 @@ COLD static void adopt_length(Meeting *meeting, int rank, uint64_t length)
     *meeting = adopted;
 }
 
+static bool outgrows_cache(const Meeting *meeting)
+{
+    uint64_t blocks = has_one_source(meeting->collective) ? 1 : (uint64_t)meeting->area->size;
+    return blocks * meeting->length >= CACHE_SHARE;
+}
+
 static bool take_piece(Meeting *meeting, int rank, Buffer block)
 {
     Post post;
@@ -118,8 +125,12 @@ static bool take_piece(Meeting *meeting, int rank, Buffer block)
     if (UNLIKELY(post.length != meeting->length))
         adopt_length(meeting, rank, post.length);
     uint64_t offset = meeting->finished * meeting->piece;
-    buffer_write(block, offset, part_for(meeting, &post, rank, meeting->area->rank),
-                 length_in_piece(meeting, smaller(block.length, post.length), offset));
+    uint64_t length = length_in_piece(meeting, smaller(block.length, post.length), offset);
+    const char *part = part_for(meeting, &post, rank, meeting->area->rank);
+    if (UNLIKELY(length > PREFETCH_MOST) && outgrows_cache(meeting))
+        buffer_write_uncached(block, offset, part, length);
+    else
+        buffer_write(block, offset, part, length);
     return true;
 }
 
@@ -174,8 +185,7 @@ static void copy_own_block(Meeting *meeting)
     Buffer from = blocks_at(&collective->send, is_personal(collective->kind) ? rank : 0);
     if (from.length > to.length)
         meeting->result = COLL_TRUNCATED;
-    if (to.base != from.base || to.layout != from.layout)
-        buffer_copy(to, from, smaller(to.length, from.length));
+    block_copy(to, from);
 }
 
 bool meeting_move(Meeting *meeting)

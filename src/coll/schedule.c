@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/fatal.h"
+#include "base/uncached.h"
 #include "coll/kernel_device.h"
 #include "layout/device.h"
 
@@ -255,6 +256,15 @@ COLD void buffer_zero_from(Buffer buffer, uint64_t offset)
         buffer_write(buffer, offset, zeros, smaller(sizeof zeros, buffer.length - offset));
 }
 
+void block_copy(Buffer to, Buffer from)
+{
+    uint64_t length = smaller(to.length, from.length);
+    if (UNLIKELY(length >= CACHE_SHARE / 2) && !from.layout && to.base != from.base)
+        buffer_write_uncached(to, 0, from.base, length);
+    else
+        buffer_copy(to, from, length);
+}
+
 CollResult step_compute(const Step *step, const Reducer *reducer)
 {
     if (step->kind == STEP_REDUCE) {
@@ -265,7 +275,10 @@ CollResult step_compute(const Step *step, const Reducer *reducer)
             reducer_apply(reducer, step->to.base, step->from.base, step->right, step->to.length);
         return COLL_OK;
     }
-    buffer_copy(step->to, step->from, smaller(step->to.length, step->from.length));
+    if (reducer)
+        buffer_copy(step->to, step->from, smaller(step->to.length, step->from.length));
+    else
+        block_copy(step->to, step->from);
     if (UNLIKELY(step->kind == STEP_FILL))
         buffer_zero_from(step->to, step->from.length);
     return step->from.length > step->to.length ? COLL_TRUNCATED : COLL_OK;

@@ -98,6 +98,10 @@ void schedule_mark_on_device(Schedule *schedule);
 /* Zeroes a buffer's stream from `offset` on. */
 void buffer_zero_from(Buffer buffer, uint64_t offset);
 
+/* Copies a member's own block to its place. One of half the cache, with the others' beside it, is
+ * written past the cache. */
+void block_copy(Buffer to, Buffer from);
+
 /* Carries out a step that is neither a message nor a wait. */
 CollResult step_compute(const Step *step, const Reducer *reducer);
 

@@ -1,6 +1,8 @@
 /* The bookkeeping behind method.h. Medians keep a descheduled peer from swaying the choice. */
 #include "core/method.h"
 
+#include "base/uncached.h"
+
 enum { SMALLEST_CLASS_BITS = 15 };
 
 /* Trials are spaced to cost about this share of the time, within these limits. */
@@ -8,7 +10,7 @@ static const float TRIAL_SHARE = 0.01F;
 enum { SPACING_FIRST = 6, SPACING_MIN = 32, SPACING_MAX = 1024 };
 
 /* The program's reading is not timed, so what the cache could hold until then stays in it. */
-enum { UNCACHED_FROM = 2 << 20, CACHE_SHARE = 8 << 20 };
+enum { UNCACHED_FROM = 2 << 20 };
 
 static SizeClass *class_of(MethodChooser *chooser, uint64_t length)
 {

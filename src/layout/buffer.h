@@ -61,5 +61,8 @@ static inline void buffer_write(Buffer buffer, uint64_t offset, const void *pack
         copy_bytes((char *)((uintptr_t)buffer.base + offset), packed, length);
 }
 
+/* For bytes that will have left the cache before they are read. */
+void buffer_write_uncached(Buffer buffer, uint64_t offset, const void *packed, uint64_t length);
+
 /* Copies the first `length` bytes of one stream into another. */
 void buffer_copy(Buffer to, Buffer from, uint64_t length);

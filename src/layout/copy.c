@@ -4,6 +4,7 @@
  * runs, so that each run costs one or two moves of a fixed width. No byte outside the layout is
  * read or written: a gap may be unmapped, or be another thread's.
  */
+#include "base/uncached.h"
 #include "layout/device.h"
 #include "layout/parts.h"
 #include "layout/shuffle.h"
@@ -342,6 +343,15 @@ static NOINLINE void copy_between_layouts(Buffer to, Buffer from, uint64_t lengt
         copy_stream(from.layout, from.base, offset, bounce, bytes, PACKING);
         copy_stream(to.layout, to.base, offset, bounce, bytes, UNPACKING);
     }
+}
+
+NOINLINE void buffer_write_uncached(Buffer buffer, uint64_t offset, const void *packed,
+                                    uint64_t length)
+{
+    if (buffer.layout)
+        buffer_write(buffer, offset, packed, length);
+    else
+        copy_uncached(address_at(buffer.base, offset), packed, length);
 }
 
 void buffer_copy(Buffer to, Buffer from, uint64_t length)

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdckdint.h>
 
+#include "base/uncached.h"
 #include "rma/bounds.h"
 #include "rma/route.h"
 
@@ -24,13 +25,21 @@ static inline char *find_mapped(Window *window, int rank, int64_t displacement, 
     return target->memory + offset;
 }
 
+static inline void copy_contiguous(void *to, const void *from, uint64_t length)
+{
+    if (LIKELY(length < COPY_BY_HISTORY_FROM))
+        copy_bytes(to, from, length);
+    else
+        copy_by_history(to, from, length);
+}
+
 bool window_try_put(Window *window, int rank, int64_t displacement, const void *from,
                     uint64_t length)
 {
     char *place = find_mapped(window, rank, displacement, length);
     if (LIKELY(place)) {
         window->stored = true;
-        copy_bytes(place, from, length);
+        copy_contiguous(place, from, length);
     }
     return place;
 }
@@ -39,7 +48,7 @@ bool window_try_get(Window *window, int rank, int64_t displacement, void *to, ui
 {
     const char *place = find_mapped(window, rank, displacement, length);
     if (LIKELY(place))
-        copy_bytes(to, place, length);
+        copy_contiguous(to, place, length);
     return place;
 }
 
