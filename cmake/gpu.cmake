@@ -4,8 +4,8 @@ file(GLOB sources CONFIGURE_DEPENDS tests/gpu/stand_in/*.c)
 add_library(stand_in_driver SHARED EXCLUDE_FROM_ALL ${sources})
 set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stand_in)
-target_include_directories(stand_in_driver PRIVATE tests)
-target_link_libraries(stand_in_driver PRIVATE lower_folders)
+target_include_directories(stand_in_driver PRIVATE src tests)
+set_source_files_properties(tests/gpu/stand_in/kernels.c PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
 add_custom_target(gpu_tests DEPENDS mpi_abi)
 set(test_environment LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/stand_in)

@@ -89,7 +89,6 @@ char *kernel_ptx(unsigned variant)
         fatal("no memory is left for the text of a kernel");
     fprintf(text,
             PTX_HEADER
-            "// reduces variant %u\n"
             ".visible .entry kernel(.param .u64 out, .param .u64 left, .param .u64 right,\n"
             "    .param .u64 bytes) {\n"
             ".reg .b64 %%out, %%left, %%right, %%bytes, %%place;\n"
@@ -101,8 +100,8 @@ char *kernel_ptx(unsigned variant)
             "setp.ge.u64 %%so, %%at, %%bytes; @%%so ret;\n"
             "add.u64 %%place, %%left, %%at; ld.global.%s %%a, [%%place];\n"
             "add.u64 %%place, %%right, %%at; ld.global.%s %%b, [%%place];\n%s\n",
-            variant, format->worked + 1, PTX_FIND_THREAD, element_sizes[element],
-            element_sizes[element], format->stored, format->stored, format->widen);
+            format->worked + 1, PTX_FIND_THREAD, element_sizes[element], element_sizes[element],
+            format->stored, format->stored, format->widen);
     bool exists = write_operation(text, variant / ELEMENT_COUNT, format);
     fprintf(text,
             "add.u64 %%place, %%out, %%at; st.global.%s [%%place], %%a;\n"

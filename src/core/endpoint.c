@@ -91,6 +91,7 @@ void core_flush(Endpoint *endpoint)
     CORE_WAIT_UNTIL(endpoint, !has_backlog(endpoint) &&
                                   (!endpoint->network ||
                                    network_settle(endpoint->network, endpoint->is_leaving)));
+    mappings_drop(endpoint);
 }
 
 void core_depart(Endpoint *endpoint)
@@ -118,7 +119,6 @@ void core_close(Endpoint *endpoint)
     core_flush(endpoint);
     await_closing(endpoint);
     core_depart(endpoint);
-    mappings_free(endpoint);
     helper_stop(endpoint);
     network_close(endpoint);
     messages_free(endpoint);

@@ -62,17 +62,17 @@ static void unmap(Mapping *mapping)
     free(mapping);
 }
 
-static void touch(Mappings *mappings, Mapping *mapping, int64_t now)
+static void drop_unused_since(Mappings *mappings, int64_t time)
 {
-    mapping->used_at = now;
-    list_remove(&mapping->link);
-    list_append(&mappings->all, &mapping->link);
-}
-
-static void discard_mappings(Mappings *mappings)
-{
-    LIST_FOR_EACH (node, &mappings->all)
-        unmap(CONTAINER_OF(node, Mapping, link));
+    LIST_FOR_EACH (node, &mappings->all) {
+        Mapping *oldest = CONTAINER_OF(node, Mapping, link);
+        if (oldest->used_at > time)
+            return;
+        if (!oldest->users)
+            unmap(oldest);
+    }
+    if (!list_is_empty(&mappings->all))
+        return;
     core_stop_task(mappings->endpoint, &mappings->task);
     mappings->endpoint->mappings = NULL;
     free(mappings);
@@ -80,26 +80,14 @@ static void discard_mappings(Mappings *mappings)
 
 static bool age(Task *task)
 {
-    Mappings *mappings = CONTAINER_OF(task, Mappings, task);
-    int64_t now = clock_now();
-    LIST_FOR_EACH (node, &mappings->all) {
-        Mapping *oldest = CONTAINER_OF(node, Mapping, link);
-        if (now - oldest->used_at < UNUSED_FOR)
-            return false;
-        if (oldest->users)
-            touch(mappings, oldest, now);
-        else
-            unmap(oldest);
-    }
-    if (list_is_empty(&mappings->all))
-        discard_mappings(mappings);
+    drop_unused_since(CONTAINER_OF(task, Mappings, task), clock_now() - UNUSED_FOR);
     return false;
 }
 
-void mappings_free(Endpoint *endpoint)
+void mappings_drop(Endpoint *endpoint)
 {
     if (endpoint->mappings)
-        discard_mappings(endpoint->mappings);
+        drop_unused_since(endpoint->mappings, INT64_MAX);
 }
 
 static Mappings *mappings_of(Endpoint *endpoint)
@@ -166,7 +154,9 @@ char *mapping_open(Endpoint *endpoint, const Peer *owner, const Exposure *exposu
         *found = (Mapping){.owner = owner, .exposure = *exposure, .gpu = gpu, .memory = memory};
         list_init(&found->link);
     }
-    touch(mappings, found, clock_now());
+    found->used_at = clock_now();
+    list_remove(&found->link);
+    list_append(&mappings->all, &found->link);
     found->users++;
     *mapping = found;
     return found->memory + exposure->offset;

@@ -33,4 +33,5 @@ char *mapping_open(Endpoint *endpoint, const Peer *owner, const Exposure *exposu
                    Mapping **mapping);
 void mapping_close(Mapping *mapping); /* may be NULL */
 
-void mappings_free(Endpoint *endpoint);
+/* All that are not in use. The helper must not call the driver while the process exits. */
+void mappings_drop(Endpoint *endpoint);

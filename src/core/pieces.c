@@ -150,12 +150,14 @@ static bool start_copy_with(Piece *piece, const Exposure *exposure)
     return true;
 }
 
-/* The GPU whose engines can copy the buffer: the one that holds it, or has pinned it. */
+/* The GPU whose engines can copy the buffer: the one that holds it, or has pinned all of it. */
 static Gpu *gpu_for(Buffer buffer)
 {
-    return !buffer.layout || buffer.layout->on_device
-               ? gpu_allocation(buffer_first_byte(buffer)).gpu
-               : NULL;
+    Allocation found = gpu_allocation(buffer_first_byte(buffer));
+    if (buffer.layout)
+        return buffer.layout->on_device ? found.gpu : NULL;
+    return (uintptr_t)buffer.base + buffer.length <= (uintptr_t)found.start + found.size ? found.gpu
+                                                                                         : NULL;
 }
 
 static void begin(Endpoint *endpoint, Transfer *whole)

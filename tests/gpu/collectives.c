@@ -115,7 +115,7 @@ static void test_against_host_memory(void)
 
 static void test_long_reduction_stays_on_device(void)
 {
-    Case how = {ALLREDUCE, (5 << 20) / sizeof(int), .type = MPI_INT, .op = MPI_MAX};
+    Case how = {ALLREDUCE, (5 << 20) / sizeof(long), .type = MPI_LONG, .op = MPI_MAX};
     for (form = 0; form < FORMS; form++) {
         compare(how, IN_DEVICE, IN_DEVICE, (uint64_t)rank);
         Meter meter = meter_start();

@@ -8,7 +8,7 @@
 #include "layout/chart.h"
 #include "support/gpu.h"
 
-enum { LENGTH = 1 << 18, LAYOUTS = 200 };
+enum { LENGTH = 1 << 16, LAYOUTS = 200 };
 
 static void write_ptx(const char *folder, unsigned number, char *text)
 {

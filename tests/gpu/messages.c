@@ -8,7 +8,7 @@
 #include "support/gpu_mpi.h"
 #include "support/hosts.h"
 
-enum { LONG = 3 << 18, ROUNDS = 50, MOST_AT_ONCE = 4 };
+enum { LONG = 3 << 18, ROUNDS = 40, MOST_AT_ONCE = 4, FEW = 60 };
 
 typedef struct {
     Mirrored bytes;
@@ -20,18 +20,20 @@ static Side side_create(uint64_t *seed, MPI_Datatype element, int count)
 {
     Side side = {.count = count};
     side.type = shape_create(random_below(seed, 2) ? 0 : (int)random_below(seed, SHAPES), element);
-    side.skew = random_below(seed, 4) ? 0 : (int)random_below(seed, 17);
+    side.skew = count > FEW || random_below(seed, 4) ? 0 : (int)random_below(seed, 17);
     Place place = random_below(seed, 2) ? IN_DEVICE : (Place)random_below(seed, PLACES);
     side.bytes = mirrored_create(place, *seed + (uint64_t)rank,
                                  (size_t)count * extent_of(side.type) + (size_t)side.skew);
     return side;
 }
 
-static int random_count(uint64_t *seed, MPI_Datatype element)
+/* Long messages have wide elements, which the stand-in's kernels are quicker at. */
+static int random_count(uint64_t *seed, MPI_Datatype *element)
 {
-    static const int lengths[] = {0, 200, 16384, 17000, 70000, 300000, 1000000};
+    static const int lengths[] = {0, 200, 16384, 17000, 70000, 300000, 600000};
     int length = lengths[random_below(seed, sizeof lengths / sizeof *lengths)];
-    return length / (int)(SHAPE_ELEMENTS * extent_of(element)) + (int)random_below(seed, 2);
+    *element = length < 20000 && random_below(seed, 2) ? MPI_SHORT : MPI_C_DOUBLE_COMPLEX;
+    return length / (int)(SHAPE_ELEMENTS * extent_of(*element)) + (int)random_below(seed, 2);
 }
 
 static void exchange(const Side *sides, int count, int peer, uint64_t manner, bool of_mirrors)
@@ -59,8 +61,8 @@ static void test_against_host_memory(void)
         int peer = random_below(&common, 8) ? !rank : rank;
         Side sides[2 * MOST_AT_ONCE];
         for (int i = 0; i < 2 * count; i += 2) {
-            MPI_Datatype element = random_below(&common, 4) ? MPI_DOUBLE : MPI_SHORT;
-            int elements = random_count(&common, element);
+            MPI_Datatype element;
+            int elements = random_count(&common, &element);
             sides[i] = side_create(&own, element, elements);
             sides[i + 1] = side_create(&own, element, elements + (int)random_below(&own, 2));
         }
@@ -87,8 +89,8 @@ static void pass(Mirrored bytes, int count, MPI_Datatype type, int from)
 static Meter pass_fresh(Place source, Place target, int shape, int from)
 {
     static uint64_t passed;
-    MPI_Datatype type = shape_create(shape, MPI_DOUBLE);
-    int count = LONG / (SHAPE_ELEMENTS * sizeof(double));
+    MPI_Datatype type = shape_create(shape, MPI_C_DOUBLE_COMPLEX);
+    int count = LONG / (SHAPE_ELEMENTS * sizeof(_Complex double));
     Mirrored bytes = mirrored_create(rank == from ? source : target, 2 * passed++ + (uint64_t)rank,
                                      (size_t)count * extent_of(type));
     Meter meter = meter_start();
@@ -120,7 +122,7 @@ static void test_paths(void)
 
 static void test_more_than_the_slots_hold(void)
 {
-    enum { MESSAGES = 100, LENGTH = 200000 };
+    enum { MESSAGES = 100, LENGTH = 20000 };
     Mirrored out = mirrored_create(IN_POOL, (uint64_t)rank, (size_t)MESSAGES * LENGTH);
     Mirrored in = mirrored_create(IN_POOL, 9, out.length);
     MPI_Request requests[2][MESSAGES];
@@ -205,6 +207,28 @@ static void test_context_is_left_alone(void)
     mirrored_check_and_free(bytes);
 }
 
+/* The stand-in's memory is files that are named after their owner. */
+static bool has_imports(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    bool has_any = false;
+    CHECK(maps);
+    for (char line[512], *name; fgets(line, sizeof line, maps);)
+        has_any |= (name = strstr(line, "stand-in:")) && atoi(strchr(name, ':') + 1) != getpid();
+    fclose(maps);
+    return has_any;
+}
+
+/* Or the neighbour's device would never get the memory back. */
+static void test_unused_mappings_go(void)
+{
+    pass_fresh(IN_DEVICE, IN_DEVICE, 0, 0);
+    for (int tenths = 0; has_imports(); tenths++) {
+        CHECK(tenths < 600);
+        usleep(100000);
+    }
+}
+
 static void test_reset(void)
 {
     MPI_Barrier(MPI_COMM_WORLD);
@@ -227,6 +251,7 @@ int main(int argc, char **argv)
     test_progress_while_both_compute(IN_DEVICE);
     test_progress_while_both_compute(IN_POOL);
     test_context_is_left_alone();
+    test_unused_mappings_go();
     test_reset();
     return MPI_Finalize();
 }

@@ -90,7 +90,9 @@ static CUresult allocate(CudaAddress *address, size_t size, BlockKind kind)
     NEED_CONTEXT();
     if (!size || size > ARENA / 4)
         return size ? CUDA_OUT_OF_MEMORY : CUDA_INVALID_VALUE;
-    int file = memfd_create("stand-in", MFD_CLOEXEC);
+    char name[32];
+    snprintf(name, sizeof name, "stand-in:%d", getpid());
+    int file = memfd_create(name, MFD_CLOEXEC);
     CHECK(file >= 0 && !ftruncate(file, (off_t)size));
     *address = add_device_block(kind, size, file)->address;
     return 0;

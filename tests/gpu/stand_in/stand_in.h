@@ -74,5 +74,9 @@ void streams_finish(CudaContext context);
 void streams_destroy(CudaContext context);
 void streams_start_running(void);
 
-void kernel_run(CudaFunction function, CudaContext context, const uint64_t *arguments);
+typedef struct {
+    unsigned blocks, threads;
+} Grid;
+
+void kernel_run(CudaFunction function, CudaContext context, Grid grid, const uint64_t *arguments);
 int kernel_argument_count(CudaFunction function);

@@ -20,6 +20,7 @@ typedef struct Work {
     size_t length;
     CudaEvent event;
     CudaFunction function;
+    Grid grid;
     uint64_t arguments[ARGUMENTS_MAX];
     char staged[]; /* a copy of pageable memory */
 } Work;
@@ -48,7 +49,7 @@ static void run_first(CudaStream stream)
     if (work->event)
         work->event->pending--;
     else if (work->function)
-        kernel_run(work->function, stream->context, work->arguments);
+        kernel_run(work->function, stream->context, work->grid, work->arguments);
     else
         memcpy(contents_at(work->to, work->length), contents_at(work->from, work->length),
                work->length);
@@ -225,6 +226,8 @@ CUresult cuLaunchKernel(CudaFunction function, unsigned grid_x, unsigned grid_y,
         return CUDA_INVALID_VALUE;
     Work *work = add_work(resolve(stream), 0);
     work->function = function;
+    /* Few blocks take less time to start, and make each thread loop. */
+    work->grid = (Grid){grid_x < 3 ? grid_x : 3, block_x};
     for (int i = 0; i < kernel_argument_count(function); i++)
         work->arguments[i] = *(const uint64_t *)arguments[i];
     return 0;
