@@ -39,7 +39,7 @@ holds "$copied0 && $copied1"
 # A port that goes down holds its sends: first many of them, and then only those of leaving.
 counts VERBS_MODEL_DOWN_AFTER=50 3 64 8000 25
 holds "$copied0 && $copied1"
-counts VERBS_MODEL_DOWN_AFTER=3 1 1 8 25
+counts VERBS_MODEL_DOWN_AFTER=3 1 1 8
 counts 'VERBS_MODEL_LEVEL=3 DUNLIN_TRAFFIC_CLASS=3' 1 1 1000000 25
 holds "$direct0"
 
@@ -54,6 +54,13 @@ fails 1 'cannot reach rank 1: nothing answers from model0:2 to LID [0-9]+ or fro
     traffic VERBS_MODEL_LOSS=100 1 1 8 2
 fails 1 'cannot reach rank 1: short packets get through, but long ones do not.*MTU' \
     traffic VERBS_MODEL_LONGEST=1024 1 1 8000 2
+# Either rank may be the first to say it.
+loses_only_rail() { # HARM TICKS PATTERN
+    traffic "DUNLIN_RAILS=model0:2 $1=50" 100 1 8 "$2" 2> errors && fail "it outlived $1"
+    [[ $(< errors) =~ $3 ]] || fail "\"$(< errors)\" is not like \"$3\""
+}
+loses_only_rail VERBS_MODEL_DOWN_AFTER 2 'model0:2 has been down for'
+loses_only_rail VERBS_MODEL_CUT_AFTER 1 'at LID [0-9]+ has not answered for.*nothing answers from model0:2'
 fails 1 'model0:1 in DUNLIN_RAILS is no active' traffic DUNLIN_RAILS=model0:1 1 1 8
 fails 1 'model0:2:any in DUNLIN_RAILS: give an' traffic DUNLIN_RAILS=model0:2:any 1 1 8
 fails 1 'give a service level from 0 to 15' traffic DUNLIN_TRAFFIC_CLASS=106 1 1 8

@@ -23,6 +23,9 @@ int main(int argc, char **argv)
     char *bytes = allocate(window * length);
     Operation *operations = allocate(window * sizeof *operations);
     job_begin();
+    /* A rank that is slow to start must not use up the short patience. */
+    if (argc > 4 && !getenv("VERBS_MODEL_LOSS"))
+        swap(!self, NULL, !self, NULL, 0);
     if (argc > 4)
         verbs_under_test->patience = atoi(argv[4]);
     for (int round = 0; round < rounds; round++) {
