@@ -26,4 +26,11 @@ dunlin_add_model_run(windows mpi.win_passive.mpich 3 VERBS_MODEL_FAIL_AFTER=10)
 dunlin_add_model_run(threads mpi.point_to_point_threads.mpich 2 "")
 dunlin_add_model_run(soak soak 3 VERBS_MODEL_LOSS=5 --seed 4 --seconds 1 --flood 500 --longest 600000)
 
+if(TARGET counts.instructions)
+  dunlin_add_test_program(verbs.counts tests/verbs/counts.c mpi)
+  add_dependencies(verbs.counts verbs_model tools)
+  dunlin_add_run(verbs.counts verbs.counts ${PROJECT_SOURCE_DIR}/tests/verbs/counts.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(verbs.counts PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
 add_dependencies(cluster_tests verbs.memory verbs.bounds verbs.traffic soak)
