@@ -23,6 +23,7 @@ dunlin_add_model_run(memory verbs.memory 2 VERBS_MODEL_LOCKABLE=7800000)
 dunlin_add_model_run(bounds verbs.bounds 5 "")
 dunlin_add_model_run(spawn mpi.dynamic_spawn.mpich 2 "")
 dunlin_add_model_run(windows mpi.win_passive.mpich 3 VERBS_MODEL_FAIL_AFTER=10)
+dunlin_add_model_run(buffered mpi.buffered_sends.mpich 2 VERBS_MODEL_LOSS=10)
 dunlin_add_model_run(threads mpi.point_to_point_threads.mpich 2 "")
 dunlin_add_model_run(soak soak 3 VERBS_MODEL_LOSS=5 --seed 4 --seconds 1 --flood 500 --longest 600000)
 

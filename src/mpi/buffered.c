@@ -72,6 +72,18 @@ static bool can_afford(const SendBuffer *buffer, uint64_t length)
            length + MPI_BSEND_OVERHEAD <= buffer->size - buffer->charged;
 }
 
+/* Word that a receive has finished can be overtaken, on another rail, by what the receiver sends
+ * next. So a message that has been matched is waited for before a send is refused. */
+static bool will_free_room(const SendBuffer *buffer)
+{
+    LIST_FOR_EACH (node, &buffer->pending) {
+        const Pending *message = CONTAINER_OF(node, Pending, link);
+        if (!message->flush && message->send.progress == OPERATION_MATCHED)
+            return true;
+    }
+    return false;
+}
+
 static int send_copy(SendBuffer *buffer, Route route)
 {
     Buffer data = route.buffer;
@@ -113,13 +125,15 @@ static int send_buffered(Route route)
     Buffer data = route.buffer;
     if (!buffer)
         return fail(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
-    while (!can_afford(buffer, data.length))
-        if (!buffer->charged || !core_progress(endpoint))
+    while (!can_afford(buffer, data.length)) {
+        CORE_WAIT_UNTIL(endpoint, can_afford(buffer, data.length) || !will_free_room(buffer));
+        if (!can_afford(buffer, data.length) && (!buffer->charged || !core_progress(endpoint)))
             return fail(MPI_ERR_BUFFER,
                         "a message of %" PRIu64
                         " bytes and MPI_BSEND_OVERHEAD do not fit the %" PRIu64
                         " bytes free in a buffer of %" PRIu64,
                         data.length, buffer->size - buffer->charged, buffer->size);
+    }
     return try_send(route) ? MPI_SUCCESS : send_copy(buffer, route);
 }
 

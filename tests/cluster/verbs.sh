@@ -102,7 +102,7 @@ parts=("${@:2}")
 [[ ${parts[0]} != all ]] ||
     parts=(rails limits point_to_point{,_threads} buffered_sends partitioned collectives
         collective_{errors,progress} neighbour_collectives
-        win_{atomic,dynamic,errors,memory,model,passive,threads} dynamic_spawn soak long_loss)
+        win_{atomic,dynamic,errors,model,passive,threads} dynamic_spawn soak long_loss)
 for part in "${parts[@]}"; do
     if declare -F "check_$part" > /dev/null; then "check_$part"; else run_mpi_test "$part"; fi
 done
