@@ -92,7 +92,8 @@ static void a_sound_run_has_shares_and_no_findings(void **state)
     assert_float_equal(share_of(run, 0), 0.95, 1e-6);
     assert_float_equal(share_of(run, 1), 0.9, 1e-6);
     assert_finds(run, "", "");
-    assert_finds(judged(3800, 4100), "no-gain-both-ways", "no better than the 3,800");
+    assert_finds(judged(3800, 4100), "no-gain-both-ways", "little better than the 3,800");
+    assert_finds(judged(3800, 3810), "no-gain-both-ways", "no better than the 3,800");
     assert_finds(judged(3800, 8400), "above-ceiling", "ceiling of 8,000");
     (void)state;
 }

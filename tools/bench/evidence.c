@@ -185,9 +185,10 @@ static void judge_directions(const Inquiry *inquiry, const char *one_way, const 
     if (!single || number_at(both, "median") >= LEAST_GAIN * number_at(single, "median"))
         return;
     finding_add(inquiry->run, "no-gain-both-ways",
-                "Both ways at once (%s, %s) give %s MB/s, no better than the %s of one way. A link "
+                "Both ways at once (%s, %s) give %s MB/s, %s better than the %s of one way. A link "
                 "carries its rate in each direction, so the limit is %s.",
                 both_ways, result_size(both).text, figure_of(number_at(both, "median")).text,
+                number_at(both, "median") > 1.02 * number_at(single, "median") ? "little" : "no",
                 figure_of(number_at(single, "median")).text,
                 inquiry->evidence->placement == PLACEMENT_APART
                     ? "a processor, a bus or the library"
