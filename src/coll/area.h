@@ -16,6 +16,7 @@
 
 #include "coll/schedule.h"
 #include "core/account.h"
+#include "layout/handover.h"
 #include "memory/shared.h"
 
 enum {
@@ -89,6 +90,7 @@ typedef struct {
     char *partial, *spare; /* private room: for one operand, and for folding */
     int shuttles[2];       /* the owners of those that this member holds, the latest last */
     int shuttle_count;
+    Handover handover;
     SharedName name;
 } Area;
 

@@ -52,7 +52,7 @@ static void read_piece(const Meeting *meeting, Buffer block, char *to)
     uint64_t offset = meeting->posted * meeting->piece;
     uint64_t room = length_in_piece(meeting, meeting->length, offset);
     uint64_t length = smaller(room, length_in_piece(meeting, block.length, offset));
-    buffer_read(block, offset, to, length);
+    hand_over(&meeting->area->handover, block, offset, to, length);
     /* Readers take the whole piece, and must not find there what an earlier collective left. */
     if (UNLIKELY(length < room))
         memset(to + length, 0, room - length);

@@ -76,7 +76,7 @@ static bool post_operand(Meeting *meeting, const Level *level)
         return false;
     char *own = meeting->posted ? area->partial : own_operand(meeting, 0, length);
     if (is_read) {
-        copy_bytes(post.bytes, own, length);
+        hand_over(&area->handover, buffer_of_bytes(own, length), 0, post.bytes, length);
         area_publish(&post);
         wake_level(meeting, level);
     }
@@ -181,8 +181,8 @@ static bool post_slices(Meeting *meeting)
         return false;
     for (int index = 0; index < area->size - 1; index++) {
         Range piece = piece_of_share(meeting, other_at(area, area->rank, index), meeting->posted);
-        buffer_read(meeting->collective->send.first, piece.offset,
-                    post.bytes + index * meeting->stride, piece.length);
+        hand_over(&area->handover, meeting->collective->send.first, piece.offset,
+                  post.bytes + index * meeting->stride, piece.length);
     }
     area_publish(&post);
     meeting_wake(meeting, meeting->posted++, 0, -1);

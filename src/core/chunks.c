@@ -113,7 +113,7 @@ static Outcome stream(Endpoint *endpoint, Transfer *send)
             give_back(send, taken.end - chunk);
             break;
         }
-        buffer_read(send->operation->buffer, offset, room.payload, length);
+        peer_fill(send->peer, send->operation->buffer, offset, room.payload, length);
         shm_commit(link, room, PACKET_FRAGMENT, (PacketHeader){send->other_id, offset}, length);
     }
     if (chunk == taken.first)

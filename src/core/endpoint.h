@@ -10,6 +10,7 @@
 #include "core/match.h"
 #include "core/method.h"
 #include "core/usage.h"
+#include "layout/handover.h"
 #include "link/shm/shm.h"
 
 /* A message that outgrows a packet still needs no handshake if the link has room for all of it: it
@@ -69,6 +70,7 @@ typedef struct {
     bool watched;
     uint64_t envelopes_settled; /* ours below this number are known not to match any advert */
     Train train;
+    Handover handover;
     MethodChooser *chooser;
     Pipeline *pipeline;
     Contact *contact; /* of a rank that has come to listen more widely than its job */
@@ -192,6 +194,15 @@ static inline bool peer_reserve(Peer *peer, uint32_t length, Reservation *room)
         return shm_reserve(&peer->link, length, room);
     *room = (Reservation){.payload = remote_reserve(peer->remote, length)};
     return room->payload;
+}
+
+/* Writes part of a buffer into reserved room, at `to`. */
+static inline void peer_fill(Peer *peer, Buffer from, uint64_t offset, void *to, uint64_t length)
+{
+    if (length >= HANDOVER_LONG && !peer->remote)
+        hand_over_long(&peer->handover, from, offset, to, length);
+    else
+        buffer_read(from, offset, to, length);
 }
 
 static inline void peer_commit(Peer *peer, Reservation room, unsigned kind, PacketHeader header,

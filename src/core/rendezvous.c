@@ -96,7 +96,7 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
         (Offer){buffer.length, address_for(peer, buffer), transfer->id, transfer->generation,
                 UNLIKELY(is_on_device) ? pieces_announce(buffer) : 0};
     if (carried)
-        buffer_read(buffer, 0, (char *)room.payload + PREFIX_PADDED, carried);
+        peer_fill(peer, buffer, 0, (char *)room.payload + PREFIX_PADDED, carried);
     peer_commit(peer, room, is_piece ? PACKET_PIECE_OFFER : PACKET_OFFER,
                 header_of(send->envelope.tag), length);
 

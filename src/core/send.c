@@ -23,7 +23,7 @@ static void count_envelope(Peer *peer, uint64_t length)
 static void commit_eager(Peer *peer, Reservation room, Tag tag, Buffer buffer)
 {
     count_envelope(peer, buffer.length);
-    buffer_read(buffer, 0, room.payload, buffer.length);
+    peer_fill(peer, buffer, 0, room.payload, buffer.length);
     peer_commit(peer, room, PACKET_EAGER, header_of(tag), (uint32_t)buffer.length);
 }
 
@@ -95,7 +95,7 @@ static bool send_train_in_ring(Peer *peer, Tag tag, Buffer buffer)
             unreachable();
         if (prefix)
             *(uint64_t *)room.payload = buffer.length;
-        buffer_read(buffer, offset, (char *)room.payload + prefix, length);
+        peer_fill(peer, buffer, offset, (char *)room.payload + prefix, length);
         shm_commit(&peer->link, room, prefix ? PACKET_TRAIN : PACKET_CARRIAGE, header_of(tag),
                    prefix + length);
     }
@@ -229,7 +229,7 @@ static void send_pieces(Endpoint *endpoint, Peer *peer, unsigned kind, PacketHea
     char *payload = now ? room.payload : queue_copy(endpoint, peer, kind, header, total);
     buffer_read(prefix, 0, payload, prefix.length);
     if (length)
-        buffer_read(data, offset, payload + prefix.length, length);
+        peer_fill(peer, data, offset, payload + prefix.length, length);
     if (now)
         peer_commit(peer, room, kind, header, total);
 }
