@@ -27,6 +27,8 @@ foreach(source ${sources})
   dunlin_add_test_program(fuzz.${name} ${source} fuzzing ${library})
   target_compile_definitions(fuzz.${name} PRIVATE SOURCES="${PROJECT_SOURCE_DIR}")
   target_include_directories(fuzz.${name} PRIVATE src tools)
+  # A stand-in need not have the parameters of what it replaces.
+  target_compile_options(fuzz.${name} PRIVATE $<$<C_COMPILER_ID:Clang>:-fno-sanitize=function>)
   target_link_options(fuzz.${name} PRIVATE ${replaced} ${engine} LINKER:-u,LLVMFuzzerTestOneInput)
   dunlin_add_run(fuzz.${name} fuzz.${name} fuzz.${name})
   add_dependencies(fuzzers fuzz.${name})

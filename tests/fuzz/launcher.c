@@ -15,12 +15,6 @@
 #include "mpiexec/tree.h"
 #include "mpiexec/world.h"
 
-#define DOES_NOTHING(name, result)                                                                 \
-    int __wrap_##name(void)                                                                        \
-    {                                                                                              \
-        return result;                                                                             \
-    }
-
 DOES_NOTHING(kill, 0)
 DOES_NOTHING(raise, 0)
 DOES_NOTHING(chdir, 0)

@@ -40,6 +40,13 @@ const char *fuzzer_sample(int index);
          ? (void)0                                                                                 \
          : (fprintf(stderr, "%s:%d: not so: %s\n", __FILE__, __LINE__, #condition), abort()))
 
+/* Replaces a function, whatever its parameters. */
+#define DOES_NOTHING(name, result)                                                                 \
+    intptr_t __wrap_##name(void)                                                                   \
+    {                                                                                              \
+        return (intptr_t)(result);                                                                 \
+    }
+
 /* Past its end, an input is zeros. */
 static inline void take_bytes(Input *input, void *bytes, size_t length)
 {

@@ -2,7 +2,8 @@
 #include "fuzz/support/host.h"
 
 #include "core/network.h"
-#include "layout/layout.h"
+#include "core/slots.c" /* NOLINT(bugprone-suspicious-include) */
+#include "core/transfer.h"
 
 Host host;
 
@@ -40,9 +41,11 @@ void host_close(void)
     backlog_discard(remote_of(host.peer)->peer);
     list_init(&host.endpoint->busy_peers);
     core_close(host.endpoint);
+    for (int index = 0; index < 2 * SLOTS_EACH_WAY; index++)
+        slot_give_back(&slots[index % 2][index / 2]);
     for (int index = 0; index < host.operation_count; index++) {
         free(host.buffers[index].base);
-        if (host.buffers[index].layout)
+        if (!buffer_is_contiguous(host.buffers[index]))
             layout_release(host.buffers[index].layout);
     }
 }
@@ -57,6 +60,8 @@ Buffer take_buffer(Input *input)
         buffer.layout = layout_finish(&builder, 2);
     }
     buffer.base = calloc(buffer.layout ? 2 * buffer.length - 1 : buffer.length, 1);
+    if (host.has_gpu && buffer.length && !buffer.layout && take_below(input, 4))
+        buffer.layout = device_bytes;
     return buffer;
 }
 
@@ -86,9 +91,13 @@ uint64_t take_length(Input *input)
 Packet take_packet(Input *input)
 {
     static uint64_t words[PACKET_PAYLOAD_MAX / sizeof(uint64_t)];
-    static const uint32_t lengths[PACKET_ACTIVE + 1] = {
-        [PACKET_EAGER] = 8,   [PACKET_TRAIN] = PREFIX_PADDED, [PACKET_OFFER] = 24,
-        [PACKET_ACCEPT] = 24, [PACKET_FRAGMENT] = 1000,       [PACKET_HELLO] = sizeof(Contact)};
+    static const uint32_t lengths[PACKET_ACTIVE + 1] = {[PACKET_EAGER] = 8,
+                                                        [PACKET_TRAIN] = PREFIX_PADDED,
+                                                        [PACKET_OFFER] = sizeof(Offer),
+                                                        [PACKET_ACCEPT] = sizeof(Acceptance),
+                                                        [PACKET_FRAGMENT] = 1000,
+                                                        [PACKET_PIECE_OFFER] = sizeof(Offer),
+                                                        [PACKET_HELLO] = sizeof(Contact)};
     Packet packet = {.kind = take_below(input, PACKET_ACTIVE + 1)};
     packet.header.first = take_number(input);
     packet.header.second = take_number(input);
@@ -97,6 +106,7 @@ Packet take_packet(Input *input)
     words[0] = packet.kind == PACKET_HELLO && take_below(input, 4) ? PEER_ID : take_length(input);
     words[1] = take_number(input);
     words[2] = take_number(input);
+    words[3] = take_below(input, 8) == 1;
     packet.payload = exact_copy(words, packet.length);
     return packet;
 }

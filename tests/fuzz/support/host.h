@@ -13,7 +13,8 @@ typedef struct {
     Network *network;
     NetType type;
     NetPeer *peer;
-    int index; /* of the peer */
+    int index;    /* of the peer */
+    bool has_gpu; /* so that some buffers are said to be on it */
     Operation operations[OPERATIONS];
     Buffer buffers[OPERATIONS];
     int operation_count;
