@@ -235,6 +235,7 @@ int main(int argc, char **argv)
 {
     int provided, rank, size;
     read_options(argv);
+    watch_prepare();
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);

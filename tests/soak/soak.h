@@ -52,6 +52,7 @@ static inline uint64_t key_of(uint64_t seed, int from, int to)
 /* watch.c */
 #define EXPECT(condition, ...) ((condition) ? (void)0 : soak_fail(__VA_ARGS__))
 [[noreturn]] PRINTF_LIKE(1, 2) void soak_fail(const char *format, ...);
+void watch_prepare(void); /* before MPI_Init */
 void watch_start(int rank, int size);
 void watch_round(uint64_t round);
 void watch_activity(int thread, const char *name);

@@ -9,6 +9,9 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "soak/soak.h"
@@ -17,6 +20,8 @@ enum { TICK = 20 * MILLISECOND, LONGEST_TICK = SECOND, TICKS_FOR_PAUSE = 4, THRE
 
 static int own_rank, job_size;
 static pthread_t watcher;
+static pid_t stopper;
+static int stopper_line;
 static atomic_bool stopping;
 static _Atomic uint64_t current_round;
 static _Atomic int64_t elapsed;
@@ -40,27 +45,44 @@ void soak_fail(const char *format, ...)
     _Exit(EXIT_FAILURE);
 }
 
-/* The timer repeats, in case it first rings before the stop. */
-static void stop_process(timer_t timer, int64_t nanoseconds)
+/* A child does the stopping. A timer of the process's own would not do to resume it: the kernel
+ * drops a timer whose signal comes just before the stop. */
+void watch_prepare(void)
+{
+    int ends[2];
+    pid_t parent = getpid();
+    EXPECT(!socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) && (stopper = fork()) >= 0,
+           "no child: %m");
+    if (stopper) {
+        close(ends[1]);
+        stopper_line = ends[0];
+        return;
+    }
+    dup2(ends[1], STDIN_FILENO);
+    closefrom(STDOUT_FILENO);
+    for (struct timespec length; read(STDIN_FILENO, &length, sizeof length) == sizeof length;) {
+        kill(parent, SIGSTOP);
+        nanosleep(&length, NULL);
+        kill(parent, SIGCONT);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+static void stop_process(int64_t nanoseconds)
 {
     struct timespec length = clock_timespec(nanoseconds);
-    timer_settime(timer, 0, &(struct itimerspec){length, length}, NULL);
-    raise(SIGSTOP);
-    timer_settime(timer, 0, &(struct itimerspec){}, NULL);
+    send(stopper_line, &length, sizeof length, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static void *watch(void *unused)
 {
-    timer_t timer;
-    struct sigevent resumption = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
-    EXPECT(!timer_create(CLOCK_MONOTONIC, &resumption, &timer), "no timer: %m");
     uint64_t state = hash_combine(options.seed, (uint64_t)own_rank), seen = 0;
     int64_t total = 0, round_began = 0;
     while (!atomic_load_explicit(&stopping, memory_order_relaxed)) {
         int64_t before = clock_now();
         nanosleep(&(struct timespec){.tv_nsec = TICK}, NULL);
         if (options.pause && one_in(&state, TICKS_FOR_PAUSE * (uint64_t)job_size))
-            stop_process(timer, (int64_t)(50 + draw(&state, options.pause)) * MICROSECOND);
+            stop_process((int64_t)(50 + draw(&state, options.pause)) * MICROSECOND);
         total += (int64_t)smaller((uint64_t)(clock_now() - before), LONGEST_TICK);
         atomic_store_explicit(&elapsed, total, memory_order_relaxed);
         uint64_t round = atomic_load_explicit(&current_round, memory_order_relaxed);
@@ -70,7 +92,6 @@ static void *watch(void *unused)
         EXPECT((uint64_t)(total - round_began) / SECOND < options.patience,
                "hung for %" PRIu64 " s", options.patience);
     }
-    timer_delete(timer);
     return unused;
 }
 
@@ -100,6 +121,8 @@ void watch_stop(void)
 {
     atomic_store_explicit(&stopping, true, memory_order_relaxed);
     pthread_join(watcher, NULL);
+    close(stopper_line);
+    waitpid(stopper, NULL, 0);
 }
 
 void dawdle(Turn *turn)
