@@ -24,6 +24,7 @@ add_compile_options($<$<C_COMPILER_ID:GNU>:-fzero-init-padding-bits=unions>)
 add_link_options(-pthread LINKER:--as-needed)
 
 if(DUNLIN_SANITIZE)
+  set(CMAKE_C_FLAGS_DEBUG "-Og -g1") # which compiles the checks in half the time
   add_compile_options(-fsanitize=${DUNLIN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${DUNLIN_SANITIZE})
 endif()
