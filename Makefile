@@ -6,6 +6,7 @@
 #   make test-cluster        as root, run those that need sshd, Slurm or an emulated guest
 #   make test-gpu            run those of GPU buffers on a real GPU, and print its figures
 #   make test-verbs          run the MPI tests on Soft-RoCE in an emulated guest; it is slow
+#   make test-aarch64        cross-build, and run the jobs of one host under qemu-user
 #   make models              search further for faults in the lock-free code
 #   make fuzz                run each parser under libFuzzer for SECONDS
 #   make install PREFIX=DIR  install there; the result can be moved
@@ -20,7 +21,7 @@ GUEST_PACKAGES = qemu-system-x86 busybox-static kmod xz-utils iproute2 ibverbs-p
 SECONDS ?= 60
 FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 
-.PHONY: all configure demo test test-cluster test-verbs test-gpu models fuzz
+.PHONY: all configure demo test test-cluster test-verbs test-gpu test-aarch64 models fuzz
 .PHONY: install package bench-for clean
 
 all: configure
@@ -38,7 +39,7 @@ demo: all
 
 test: all
 	@tools/need_packages.sh libcmocka-dev \
-	    autoconf dpkg-dev environment-modules file gnuplot-nox iproute2 mandoc meson pkgconf valgrind
+	    autoconf dpkg-dev environment-modules file gdb gnuplot-nox iproute2 mandoc meson pkgconf valgrind
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests -- -k 0
 	@ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
 
@@ -59,6 +60,15 @@ test-verbs: all
 	@tools/need_packages.sh libcmocka-dev $(GUEST_PACKAGES)
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests
 	@VERBS_VM_TIMEOUT=3600 tests/cluster/verbs.sh "$(BUILD)" all
+
+# Without binfmt_misc, an emulated process cannot start another of its kind, as spawning does.
+test-aarch64:
+	@tools/need_packages.sh clang-22 binutils-aarch64-linux-gnu libc6-dev-arm64-cross \
+	    libgcc-12-dev-arm64-cross qemu-user
+	@$(MAKE) -s configure BUILD="$(BUILD)-aarch64" CMAKE_FLAGS="--toolchain cmake/aarch64.cmake"
+	@cmake --build "$(BUILD)-aarch64" --parallel $(JOBS) --target job_tests
+	@ctest --test-dir "$(BUILD)-aarch64" --parallel $(JOBS) --output-on-failure --no-tests=error \
+	    --tests-regex '^(core|mpi|regressions|soak)\.' --exclude-regex 'ofi|spawn'
 
 models: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target models

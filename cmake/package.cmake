@@ -14,6 +14,7 @@ dunlin_add_pkg_config(mpi_abi include/mpi_abi -lmpi_abi "MPI in the standard ABI
 dunlin_add_pkg_config(dunlin include -ldunlin "The messaging core, without MPI")
 
 configure_file(packaging/modulefile share/modulefiles/dunlin/${PROJECT_VERSION} COPYONLY)
+configure_file(packaging/valgrind.supp share/dunlin/valgrind.supp COPYONLY)
 
 file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/man man/*.1)
 foreach(page ${pages})

@@ -6,8 +6,8 @@
  * Auditors live in a namespace of their own, where libc would be loaded a second time, so this one
  * calls no library at all.
  */
-#include <limits.h>
 #include <link.h>
+#include <linux/limits.h>
 #include <stddef.h>
 #include <sys/syscall.h>
 

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/checker.h"
 #include "base/clock.h"
 #include "base/fatal.h"
 
@@ -45,7 +46,8 @@ static void retire(void *locker)
 /* Registering is quick only while the process has one thread, so it is done at load time. */
 __attribute__((constructor(101))) static void lock_prepare(void)
 {
-    can_bias = !syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+    can_bias = !checker_misses_atomics() &&
+               !syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
     pthread_key_create(&retirement, retire);
 }
 

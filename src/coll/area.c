@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "base/checker.h"
 #include "base/fatal.h"
 #include "coll/fold.h"
 
@@ -48,6 +49,7 @@ Area *area_open(Endpoint *endpoint, PeerMap members, int rank, SharedName *name)
                    .slot_length = slot,
                    .shuttles = {rank},
                    .shuttle_count = size == 2,
+                   .shuttles_unused = checker_tracks_bytes() ? 2 : 0,
                    .round = 1,
                    .floor = 1,
                    .name = *name};

@@ -91,6 +91,7 @@ typedef struct {
     int shuttles[2];       /* the owners of those that this member holds, the latest last */
     int shuttle_count;
     Handover handover;
+    int shuttles_unused; /* so many it keeps for good; see base/checker.h */
     SharedName name;
 } Area;
 
@@ -174,7 +175,7 @@ static inline bool area_reserve(Area *area, uint64_t round, uint64_t bytes, uint
         Cell *cell = &area->board->seats[area->rank].cells[round % AREA_DEPTH];
         *post = (Post){cell->payload, length, &cell->stamp, round * STAMP_ROUND + length};
     }
-    if (!is_short && given && area->shuttle_count) {
+    if (!is_short && given && area->shuttle_count > area->shuttles_unused) {
         int owner = area->shuttles[--area->shuttle_count];
         post->bytes = area_slot(area, owner, AREA_DEPTH);
         post->stamped = round * STAMP_ROUND + STAMP_IN_SLOT + STAMP_IN_SHUTTLE + owner;

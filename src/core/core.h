@@ -23,6 +23,7 @@ typedef dunlin_tag Tag;
 Endpoint *core_open(void);            /* collective over the job */
 void core_flush(Endpoint *endpoint);  /* waits until no packet is left to leave this endpoint */
 void core_depart(Endpoint *endpoint); /* the same, and peers then expect the process to exit */
+void core_stop_threads(Endpoint *endpoint); /* after that; no other call may follow */
 void core_close(Endpoint *endpoint);
 
 int core_self(const Endpoint *endpoint);

@@ -100,6 +100,13 @@ void core_depart(Endpoint *endpoint)
     core_flush(endpoint);
 }
 
+void core_stop_threads(Endpoint *endpoint)
+{
+    helper_stop(endpoint);
+    if (endpoint->network)
+        sentry_stop(endpoint->network);
+}
+
 /* A dissemination barrier. It uses inboxes, as a baton may lie in a segment that is about to go. */
 static void await_closing(Endpoint *endpoint)
 {

@@ -92,6 +92,8 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
     transfer->carried = carried;
     transfer->envelope_number = peer->envelopes_sent;
     chunks_prepare(endpoint, transfer);
+    if (carried)
+        memset(room.payload, 0, PREFIX_PADDED);
     *(Offer *)room.payload =
         (Offer){buffer.length, address_for(peer, buffer), transfer->id, transfer->generation,
                 UNLIKELY(is_on_device) ? pieces_announce(buffer) : 0};

@@ -91,4 +91,5 @@ void sentry_stop(Network *network)
     pthread_join(sentry->thread, NULL);
     close(sentry->events);
     close(sentry->timer);
+    sentry->started = false;
 }

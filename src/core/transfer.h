@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     uint64_t length; /* as much as the receive has room for */
     uint64_t address;
-    Method method;
+    uint64_t method; /* a Method, wide enough to leave no unset padding on the wire */
 } Acceptance;
 
 struct Transfer {

@@ -54,11 +54,13 @@ void runtime_depart(void)
 static void depart_at_exit(int status, void *unused)
 {
     (void)unused;
-    if (status || runtime_departed || getpid() != member)
+    if (getpid() != member || (status && !runtime_departed))
         return;
     lock_enter();
-    if (!runtime_is_active())
+    if (!runtime_is_active()) {
         runtime_depart();
+        core_stop_threads(endpoint); /* or Valgrind reports their memory as lost */
+    }
     lock_leave();
 }
 

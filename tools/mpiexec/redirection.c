@@ -94,15 +94,24 @@ static bool finds_dunlin(const Environment *environment, const char *file, const
            !holds_other_mpi(environment_get(environment, "LD_LIBRARY_PATH"), folder);
 }
 
-/* Adds `item` to a list with colons, unless that mentions `key` already. */
-static void append_once(Environment *environment, const char *name, const char *key,
+/* Adds `item` to a list, unless that mentions `key` already. */
+static void append_once(Environment *environment, const char *name, char separator, const char *key,
                         const char *item)
 {
     const char *list = environment_get(environment, name);
     if (!list || !*list)
         environment_set(environment, "%s=%s", name, item);
     else if (!strstr(list, key))
-        environment_set(environment, "%s=%s:%s", name, list, item);
+        environment_set(environment, "%s=%s%c%s", name, list, separator, item);
+}
+
+/* Valgrind splits its options at spaces, and stops if a file is missing. */
+static void add_suppressions(Environment *environment, const char *prefix)
+{
+    char option[2 * PATH_MAX];
+    snprintf(option, sizeof option, "--suppressions=%s/share/dunlin/valgrind.supp", prefix);
+    if (!strpbrk(option, " \t\n") && !access(strchr(option, '=') + 1, R_OK))
+        append_once(environment, "VALGRIND_OPTS", ' ', option, option);
 }
 
 /* The redirector lies in ../lib from mpiexec. Auditors that are already named keep their turn. */
@@ -113,6 +122,7 @@ bool redirection_add(Environment *environment, const char *file, Problem *proble
         return refuse(problem, EXIT_FAILURE, "cannot read /proc/self/exe: %s", strerror(errno));
     for (int level = 0; level < 2 && strrchr(prefix, '/'); level++)
         *strrchr(prefix, '/') = '\0';
+    add_suppressions(environment, prefix);
     snprintf(folder, sizeof folder, "%s/lib", prefix);
     if (strverscmp(gnu_get_libc_version(), "2.35") < 0 && finds_dunlin(environment, file, folder))
         return true;
@@ -121,8 +131,8 @@ bool redirection_add(Environment *environment, const char *file, Problem *proble
         return refuse(problem, EXIT_FAILURE,
                       "%s is missing or has a colon in its path; reinstall, or use --no-redirect",
                       redirector);
-    append_once(environment, "LD_AUDIT", redirector, redirector);
-    append_once(environment, "GLIBC_TUNABLES", STATIC_TLS,
+    append_once(environment, "LD_AUDIT", ':', redirector, redirector);
+    append_once(environment, "GLIBC_TUNABLES", ':', STATIC_TLS,
                 needs_much_static_tls(file) ? STATIC_TLS "1048576" : STATIC_TLS "4096");
     return true;
 }

@@ -19,7 +19,7 @@ bool shm_can_access(ShmPeer *peer)
     if (peer->access == ACCESS_UNTRIED) {
         uint64_t id = 0;
         struct iovec local = {&id, sizeof id}, remote = {peer->segment->address, sizeof id};
-        bool works = setting_value(SETTING_CROSS_MEMORY) &&
+        bool works = setting_value(SETTING_CROSS_MEMORY) && !peer->is_checked &&
                      shm_access(peer, false, &local, 1, &remote, 1) && id == peer->id;
         peer->access = works ? ACCESS_ALLOWED : ACCESS_DENIED;
     }

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "base/checker.h"
 #include "link/shm/shm.h"
 
 enum { KIB = 1024, INBOX_DATA = 256 * KIB };
@@ -55,6 +56,7 @@ bool shm_open_link(ShmLink *link, uint64_t id, int neighbours, uint32_t board_si
         return false;
     segment->id = id;
     segment->address = segment;
+    segment->is_checked = checker_tracks_bytes();
     segment->board_size = board_size;
     segment->ring_count = shape.ring_count;
     segment->ring_data = shape.ring_data;
@@ -71,7 +73,9 @@ void shm_close_link(ShmLink *link)
 
 bool shm_connect(ShmLink *link, ShmPeer *peer, const SharedName *name)
 {
-    Segment *segment = peer->id == link->segment->id ? link->segment : shared_attach(name);
+    /* A checked process writes to itself at other addresses than it reads from. */
+    bool is_self = peer->id == link->segment->id;
+    Segment *segment = is_self && !link->segment->is_checked ? link->segment : shared_attach(name);
     if (!segment)
         return false;
     if (segment->id != peer->id) {
@@ -82,7 +86,8 @@ bool shm_connect(ShmLink *link, ShmPeer *peer, const SharedName *name)
     peer->segment = segment;
     peer->name = *name;
     peer->own_id = link->segment->id;
-    if (segment == link->segment && !link->has_spare_ring)
+    peer->is_checked = segment->is_checked || link->segment->is_checked;
+    if (is_self && !link->has_spare_ring)
         peer->inbox_packets = UINT32_MAX; /* which never earns a ring */
     peer->inbox = lane_at(segment, inbox_offset(segment), INBOX_DATA);
     return true;

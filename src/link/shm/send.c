@@ -71,7 +71,7 @@ bool shm_ring_has_room(ShmPeer *peer, uint32_t packets, uint32_t bytes)
 /* The baton lies in the ring that the lower identity writes, which also holds it first. */
 void shm_start_baton(ShmPeer *peer)
 {
-    if (!peer->in.memory || !peer->out.memory || peer->id == peer->own_id)
+    if (!peer->in.memory || !peer->out.memory || peer->id == peer->own_id || peer->is_checked)
         return;
     bool first = peer->own_id < peer->id;
     peer->baton = first ? &peer->out.memory->baton : &peer->in.memory->baton;

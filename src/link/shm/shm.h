@@ -25,13 +25,14 @@ typedef struct {
     uint64_t id;
     void *address; /* in its owner */
     uint32_t board_size, ring_count, ring_data;
+    bool is_checked; /* by a tool that tracks its owner's bytes; see base/checker.h */
     atomic_uint rings_taken;
     alignas(CACHE_PAIR) atomic_uint bell; /* odd while some thread of the owner means to sleep */
     alignas(CACHE_PAIR) unsigned char board[]; /* the core's; the lanes follow it */
 } Segment;
 
 typedef enum { BATON_UNUSED, BATON_HELD, BATON_AWAITED } BatonState;
-typedef enum { ACCESS_UNTRIED, ACCESS_ALLOWED, ACCESS_DENIED } Access;
+typedef enum : uint8_t { ACCESS_UNTRIED, ACCESS_ALLOWED, ACCESS_DENIED } Access;
 
 struct ShmPeer {
     Lane out;         /* our ring in its segment, if `memory` is set */
@@ -45,6 +46,7 @@ struct ShmPeer {
     SharedName name;
     uint32_t inbox_packets;
     Access access;
+    bool is_checked; /* on either side, so there is no baton and no access */
 };
 
 struct ShmLink {

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/checker.h"
 #include "base/random.h"
 #include "link/verbs/verbs.h"
 
@@ -35,7 +36,8 @@ static NetLink *verbs_open(uint64_t id, NetName *own, Excuse *excuse)
     VerbsLink *link = allocate_zeroed(1, sizeof *link);
     link->id = id;
     link->name.secret = random_bits();
-    link->uses_rdma = pins_open(&link->pins) && setting_value(SETTING_RDMA);
+    link->uses_rdma =
+        pins_open(&link->pins) && setting_value(SETTING_RDMA) && !checker_tracks_bytes();
     open_ports(link, excuse);
     if (!link->port_count) {
         free(link);
