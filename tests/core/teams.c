@@ -209,7 +209,7 @@ static void start_many(CollKind kind)
     Team *team = make_team();
     Plan *plans[MANY];
     int64_t values[MANY];
-    int running = 0;
+    static int running;
     if (rank)
         coll_barrier(team);
     for (int index = 0; index < MANY; index++) {

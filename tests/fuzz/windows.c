@@ -21,7 +21,7 @@ static void overhear(Tag header, const void *payload, uint32_t length)
 /* As window_create would, had the peer taken part. */
 static void open_window(Flavour flavour)
 {
-    static int neighbours[] = {};
+    static int neighbours[] = {0};
     static Segment segments[] = {{}, {NULL, WINDOW_SIZE, 1}};
     static Target *targets[2];
     static Window storage;

@@ -249,7 +249,7 @@ static void test_refusals(void)
     const int one[] = {1}, two[] = {2}, negative[] = {-1}, block[] = {MPI_DISTRIBUTE_BLOCK};
     CHECK_EQUAL(class_of(MPI_Type_contiguous(-1, MPI_INT, &type)), MPI_ERR_COUNT);
     CHECK_EQUAL(class_of(MPI_Type_indexed(1, negative, one, MPI_INT, &type)), MPI_ERR_ARG);
-    CHECK_EQUAL(class_of(MPI_Type_create_struct(1, one, (MPI_Aint[]){},
+    CHECK_EQUAL(class_of(MPI_Type_create_struct(1, one, (MPI_Aint[]){0},
                                                 (MPI_Datatype[]){MPI_DATATYPE_NULL}, &type)),
                 MPI_ERR_TYPE);
     CHECK_EQUAL(class_of(MPI_Type_create_subarray(1, two, two, one, MPI_ORDER_C, MPI_INT, &type)),
