@@ -13,6 +13,12 @@ static ssize_t refuse_send(struct fid_ep *endpoint, const void *bytes, size_t le
     return -FI_EAGAIN;
 }
 
+static ssize_t refuse_receipt(struct fid_ep *endpoint, const struct fi_msg *message, uint64_t flags)
+{
+    (void)endpoint, (void)message, (void)flags;
+    return -FI_EAGAIN;
+}
+
 static ssize_t receive_at_once(struct fid_ep *endpoint, void *bytes, size_t length, void *region,
                                fi_addr_t address, uint64_t tag, uint64_t ignored, void *context)
 {
@@ -56,7 +62,7 @@ static void keep_info(struct fi_info *info)
 static NetLink *open_mock(uint64_t id, NetName *own, Excuse *excuse)
 {
     static struct fi_ops closing = {.close = close_object};
-    static struct fi_ops_msg messages = {.send = refuse_send};
+    static struct fi_ops_msg messages = {.send = refuse_send, .sendmsg = refuse_receipt};
     static struct fi_ops_tagged tagged = {.recv = receive_at_once};
     static struct fi_ops_cq reading = {.read = read_queue};
     static struct fi_ops_av inserting = {.insert = insert};
@@ -92,7 +98,7 @@ static size_t take_frame(Input *input, Frame *frame)
     free((void *)packet.payload);
     unsigned form = take_below(input, 8);
     if (form == 0) {
-        frame->kind = OFI_INTRODUCTION + take_below(input, 3);
+        frame->kind = OFI_INTRODUCTION + take_below(input, 4);
         frame->length = take_below(input, 4) ? sizeof(OfiName) : frame->length;
     } else if (form < 4) {
         frame->kind = take_below(input, 2) ? PACKET_FRAGMENT : PACKET_CARRIAGE;

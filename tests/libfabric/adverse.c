@@ -195,6 +195,35 @@ static void exchange(Endpoint *endpoint, int round)
     }
 }
 
+/* A completion does not show that a parcel has arrived, so a flush must outlast the completions. */
+static void flush_awaits_receipts(Endpoint *endpoint)
+{
+    HOLD_LOCK();
+    core_flush(endpoint);
+    LIST_FOR_EACH (node, &adverse->everyone) {
+        const OfiPeer *peer = CONTAINER_OF(node, OfiPeer, everyone);
+        CHECK(peer->confirmed >= peer->last_packets);
+    }
+}
+
+static uint64_t family_of(char *provider)
+{
+    return ofi_family(
+        &(struct fi_info){.ep_attr = &(struct fi_ep_attr){},
+                          .fabric_attr = &(struct fi_fabric_attr){.prov_name = provider}});
+}
+
+static void job_keys_part_families(void)
+{
+    unsetenv("FI_OPX_UUID");
+    setenv("SLURM_JOB_ID", "1", true);
+    uint64_t opx = family_of("opx"), efa = family_of("efa");
+    setenv("SLURM_JOB_ID", "2", true);
+    CHECK(opx != efa && family_of("opx") != opx && family_of("efa") == efa);
+    setenv("FI_OPX_UUID", "1", true);
+    CHECK(family_of("opx") == opx);
+}
+
 int main(void)
 {
     Endpoint *endpoint = dunlin_open();
@@ -209,9 +238,12 @@ int main(void)
     ofi_unpack(link, &stray, sizeof stray);
     CHECK_EQUAL(endpoint->peer_count, endpoint->job_size);
     lock_leave();
-    for (int round = 0; round < ROUNDS; round++)
+    for (int round = 0; round < ROUNDS; round++) {
         exchange(endpoint, round);
+        flush_awaits_receipts(endpoint);
+    }
     dunlin_close(endpoint);
     CHECK(overtaken && lent && denied && !regions);
+    job_keys_part_families();
     return 0;
 }

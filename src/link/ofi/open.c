@@ -1,7 +1,9 @@
 /* Choosing a provider and a domain, opening an endpoint on them, and the peers' addresses. */
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <rdma/fi_cm.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -12,8 +14,8 @@
 #include "base/random.h"
 #include "link/ofi/parcel.h"
 
-/* The first with FI_CONTEXT2, the modes of registration, and all else that is used here. */
-#define API_VERSION FI_VERSION(1, 9)
+/* Asked for an earlier one, EFA leaves RDMA off on some adapters that have it. */
+#define API_VERSION FI_VERSION(1, 18)
 
 enum { RECEIVES = 64, COMPLETIONS = 4096, UNIVERSE_MIN = 64, TAG_BITS = LOAN_TAG_BITS + 24 };
 
@@ -35,27 +37,45 @@ __attribute__((destructor)) static void stop_polling(void)
     ofi_is_unloaded = true;
 }
 
-/* Defaults for libfabric, which reads them once. Its cache of registrations would patch the C
- * library to learn of freed memory, and ofi_rxm would size a queue for more than adapters allow. */
-static void set_defaults(int peers)
+/* libfabric's cache of registrations would patch the C library to learn of freed memory. Earlier
+ * versions may lack Slingshot's monitor, and ask for a userfaultfd that takes privilege. */
+static const char *memory_monitor(uint32_t version)
 {
-    char number[16];
-    int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC);
-    setenv("FI_MR_CACHE_MONITOR", faults < 0 ? "disabled" : "userfaultfd", false);
-    if (faults >= 0)
-        close(faults);
-    snprintf(number, sizeof number, "%d", peers > UNIVERSE_MIN ? peers : UNIVERSE_MIN);
-    setenv("FI_UNIVERSE_SIZE", number, false);
+    bool is_recent = version >= FI_VERSION(2, 1);
+    if (is_recent && !access("/dev/kdreg2", R_OK | W_OK))
+        return "kdreg2";
+    int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | (is_recent ? UFFD_USER_MODE_ONLY : 0));
+    if (faults < 0)
+        return "disabled";
+    close(faults);
+    return "userfaultfd";
 }
 
-static bool is_named(const char *domain)
+/* Defaults for libfabric, which reads them once. ofi_rxm would size a queue for more than adapters
+ * allow, and the PSM providers would abort if a peer took 5 s to answer a first call. */
+static void set_defaults(uint32_t version, int peers)
 {
-    const char *rest = setting_text(SETTING_RAILS);
+    char number[16];
+    setenv("FI_MR_CACHE_MONITOR", memory_monitor(version), false);
+    snprintf(number, sizeof number, "%d", peers > UNIVERSE_MIN ? peers : UNIVERSE_MIN);
+    setenv("FI_UNIVERSE_SIZE", number, false);
+    setenv("FI_PSM2_CONN_TIMEOUT", "60", false);
+    setenv("FI_PSM3_CONN_TIMEOUT", "60", false);
+}
+
+/* Not every provider names a domain after its adapter. */
+static bool is_named(const struct fi_info *info)
+{
+    const char *rest = setting_text(SETTING_RAILS), *domain = info->domain_attr->name;
+    const char *adapter = info->nic && info->nic->device_attr ? info->nic->device_attr->name : NULL;
     if (!*rest)
         return true;
-    /* EFA's domains are its devices with "-rdm" added. */
     for (SettingItem item; setting_next_item(&rest, &item);) {
-        size_t length = strcspn(item.text, ":");
+        item.text[strcspn(item.text, ":")] = '\0';
+        size_t length = strlen(item.text);
+        if (adapter && !strcmp(adapter, item.text))
+            return true;
+        /* EFA's domains are its devices with "-rdm" added. */
         if (!strncmp(domain, item.text, length) &&
             (!domain[length] || !strcmp(domain + length, "-rdm")))
             return true;
@@ -68,7 +88,7 @@ static bool is_suitable(const struct fi_info *info)
 {
     return strcmp(info->fabric_attr->prov_name, "dunlin") != 0 &&
            info->addr_format != FI_ADDR_STR && info->ep_attr->max_msg_size >= PARCEL_MAX &&
-           info->ep_attr->mem_tag_format >> (TAG_BITS - 1) && is_named(info->domain_attr->name);
+           info->ep_attr->mem_tag_format >> (TAG_BITS - 1) && is_named(info);
 }
 
 static bool is_sibling(const struct fi_info *first, const struct fi_info *other)
@@ -99,8 +119,11 @@ static struct fi_info *ask(const Libfabric *libfabric, OfiWish wish)
     struct fi_info *hints = libfabric->dupinfo(NULL), *offers = NULL;
     if (!hints)
         return NULL;
-    hints->caps = FI_MSG | FI_TAGGED | FI_REMOTE_COMM;
-    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    set_defaults(libfabric->version(), wish.peers);
+    /* FI_REMOTE_COMM spares EFA its own shared memory, but psm takes it for a thing it lacks. */
+    bool is_psm = !strcmp(wish.provider ?: getenv("FI_PROVIDER") ?: "", "psm");
+    hints->caps = FI_MSG | FI_TAGGED | (is_psm ? 0 : FI_REMOTE_COMM);
+    hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV;
     hints->ep_attr->type = FI_EP_RDM;
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
     hints->tx_attr->op_flags = hints->rx_attr->op_flags = FI_COMPLETION;
@@ -110,7 +133,8 @@ static struct fi_info *ask(const Libfabric *libfabric, OfiWish wish)
     hints->domain_attr->mr_mode =
         FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
     hints->fabric_attr->prov_name = wish.provider ? copy_text(wish.provider) : NULL;
-    if (libfabric->getinfo(API_VERSION, NULL, NULL, 0, hints, &offers))
+    uint32_t version = (uint32_t)smaller(libfabric->version(), API_VERSION);
+    if (libfabric->getinfo(version, NULL, NULL, 0, hints, &offers))
         offers = NULL;
     const struct fi_info *picked = pick(offers, wish.local_rank);
     struct fi_info *info = picked ? libfabric->dupinfo(picked) : NULL;
@@ -126,7 +150,6 @@ static struct fi_info *choose(OfiWish wish, Excuse *excuse)
     struct sigaction actions[COUNT_OF(taken)];
     for (size_t index = 0; index < COUNT_OF(taken); index++)
         sigaction(taken[index], NULL, &actions[index]);
-    set_defaults(wish.peers);
     const char *why, *rails = setting_text(SETTING_RAILS), *filter = getenv("FI_PROVIDER");
     const Libfabric *libfabric = libfabric_load(&why);
     struct fi_info *info = libfabric ? ask(libfabric, wish) : NULL;
@@ -213,6 +236,22 @@ static void ofi_close(NetLink *net)
     free(link);
 }
 
+/* These fabrics keep jobs apart by a key, which a provider takes from the first of some variables.
+ * Endpoints with different keys would never hear each other. */
+uint64_t ofi_family(const struct fi_info *info)
+{
+    static const struct {
+        const char *provider, *variable;
+    } keys[] = {{"cxi", "SLINGSHOT_VNIS"}, {"opx", "FI_OPX_UUID"},   {"opx", "SLURM_JOB_ID"},
+                {"psm", "FI_PSM_UUID"},    {"psm2", "FI_PSM2_UUID"}, {"psm3", "FI_PSM3_UUID"}};
+    const char *provider = info->fabric_attr->prov_name, *key = NULL;
+    for (size_t index = 0; !key && index < COUNT_OF(keys); index++)
+        if (!strcmp(provider, keys[index].provider))
+            key = getenv(keys[index].variable);
+    uint64_t format = hash_combine(info->ep_attr->protocol, info->addr_format);
+    return hash_text(hash_text(format, provider), key ?: "");
+}
+
 NetLink *ofi_open(OfiWish wish, uint64_t id, NetName *own, Excuse *excuse)
 {
     struct fi_info *info = choose(wish, excuse);
@@ -224,13 +263,18 @@ NetLink *ofi_open(OfiWish wish, uint64_t id, NetName *own, Excuse *excuse)
     List *lists[] = {&link->spare, &link->unposted, &link->posted, &link->busy, &link->everyone};
     for (size_t index = 0; index < COUNT_OF(lists); index++)
         list_init(lists[index]);
-    /* Threads that a provider starts must not take the program's signals. */
+    /* Threads that a provider starts must not take the program's signals. PSM would also pin this
+     * thread to a core of its own choosing. */
+    cpu_set_t cores;
+    bool knows_cores = !sched_getaffinity(0, sizeof cores, &cores);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int error;
     const char *failed = build(link, wish.peers, &error);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (knows_cores)
+        sched_setaffinity(0, sizeof cores, &cores);
     if (failed) {
         snprintf(excuse->text, sizeof excuse->text, "%s failed for the provider %s on %s: %s",
                  failed, info->fabric_attr->prov_name, info->domain_attr->name,
@@ -242,8 +286,7 @@ NetLink *ofi_open(OfiWish wish, uint64_t id, NetName *own, Excuse *excuse)
     atomic_init(&link->net.wants_ticks, true);
     opener = getpid();
     link->name.key = random_bits();
-    link->name.family = hash_text(hash_combine(info->ep_attr->protocol, info->addr_format),
-                                  info->fabric_attr->prov_name);
+    link->name.family = ofi_family(info);
     own->fabric.kind = LINK_OFI;
     memcpy(own->fabric.words, &link->name, sizeof link->name);
     return &link->net;

@@ -32,6 +32,7 @@ typedef struct {
 enum {
     OFI_INTRODUCTION = 0xff00, /* an OfiName; it opens the first parcel */
     OFI_RECEIPT,               /* whether the sender is leaving, and how many parcels it has had */
+    OFI_INQUIRY,               /* a receipt that asks for one */
 };
 
 /* A frame with either flag is a long packet, and its body starts with a Span. */
@@ -64,6 +65,7 @@ typedef struct {
     bool has_packets, has_receipt; /* a parcel */
     bool owns_bytes;               /* a loan */
     void *descriptor;
+    struct iovec piece; /* under FI_ASYNC_IOV, it must last as long as the operation */
     struct fid_mr *region;
     uint64_t tag;
     LongPacket packet;
@@ -88,11 +90,11 @@ struct OfiPeer {
     uint32_t sent, received;     /* parcels, */
     uint32_t last_packets,
         confirmed; /* as are these: up to the last with packets; that it has had */
-    uint32_t last_receipt;
+    uint32_t last_inquiry;
     uint32_t loans_made;
     int parcels, loans; /* outstanding */
     uint64_t unwritten, striped, bytes_sent, bytes_received;
-    int silence, doom; /* in ticks */
+    int silence, doom, suspense; /* in ticks; the last while an inquiry awaits its receipt */
     int error;
     bool has_address, is_introduced, said_farewell, told_farewell;
     LongPacket arriving;
@@ -117,7 +119,7 @@ typedef struct {
     int parcels; /* being sent */
     uint32_t peer_count;
     int64_t last_tick;
-    bool has_doomed;
+    bool has_countdowns;
     uint64_t id, last_region_key;
     OfiName name;
     Slab *slabs;
@@ -151,6 +153,7 @@ static inline void ofi_task_move(OfiTask *task, List *line)
 
 /* open.c */
 extern bool ofi_is_unloaded;
+uint64_t ofi_family(const struct fi_info *info);
 void ofi_learn_address(OfiPeer *peer, const OfiName *name);
 
 /* memory.c. Those that can fail return 0 or libfabric's error. */
@@ -171,6 +174,7 @@ void ofi_send_long(NetPeer *net, unsigned kind, Buffer body);
 void ofi_load(const NetPeer *net, RailLoad rails[RAILS_MAX]);
 void ofi_stripe(NetPeer *net, int rail, unsigned kind, PacketHeader header, Buffer data,
                 uint64_t offset, uint32_t length);
+void ofi_answer_inquiry(OfiPeer *peer);
 bool ofi_settle(NetLink *net, bool is_leaving);
 void ofi_end_sending(OfiTask *task, int error);
 void ofi_attend_peers(OfiLink *link); /* retries what was refused, and keeps time */

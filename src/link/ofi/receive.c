@@ -97,9 +97,11 @@ static void take_frame(OfiPeer *peer, const Frame *frame)
         require(frame->length == sizeof(OfiName), peer);
         ofi_learn_address(peer, (const OfiName *)(frame + 1));
     } else {
-        require(frame->kind == OFI_RECEIPT, peer);
+        require(frame->kind == OFI_RECEIPT || frame->kind == OFI_INQUIRY, peer);
         peer->said_farewell = frame->header.first;
         peer->confirmed = (uint32_t)frame->header.second;
+        if (frame->kind == OFI_INQUIRY)
+            ofi_answer_inquiry(peer);
     }
 }
 
@@ -211,7 +213,7 @@ bool ofi_poll(NetLink *net, bool thorough)
         if (count < COMPLETIONS_FOR_EACH_READ)
             break;
     }
-    if (net->stalled || link->has_doomed)
+    if (net->stalled || link->has_countdowns)
         ofi_attend_peers(link);
     return any;
 }

@@ -1,8 +1,11 @@
 /* Filling parcels, handing them to the provider, and what follows if a peer does not take them.
  *
- * Nothing is injected: a completion for each parcel bounds memory, and tells when it is safe to
- * exit. A peer counts as stalled until its last completion, since many providers move data only
- * while they are polled.
+ * Nothing is injected: a completion for each parcel bounds memory. A peer counts as stalled until
+ * its last completion, since many providers move data only while they are polled.
+ *
+ * Only the peer's receipt tells that it is safe to exit. The PSM providers ignore
+ * FI_TRANSMIT_COMPLETE, and complete a short send while the host still has to repeat it if it is
+ * lost.
  */
 #include <stdio.h>
 
@@ -137,7 +140,7 @@ static void note_loss(const OfiTask *task)
     bool matters = task->kind == TASK_LEND || (task->has_packets && link_needs(&peer->net));
     if (matters && !peer->said_farewell && !peer->doom) {
         peer->doom = GRACE;
-        link_of(peer)->has_doomed = true;
+        link_of(peer)->has_countdowns = true;
     }
 }
 
@@ -160,8 +163,8 @@ static ssize_t post(const OfiLink *link, const OfiPeer *peer, OfiTask *task)
     if (LIKELY(!task->has_receipt))
         return fi_send(link->endpoint, task->bytes, task->length, task->descriptor, peer->address,
                        task);
-    struct iovec piece = {task->bytes, task->length};
-    struct fi_msg message = {&piece, &task->descriptor, 1, peer->address, task, 0};
+    task->piece = (struct iovec){task->bytes, task->length};
+    struct fi_msg message = {&task->piece, &task->descriptor, 1, peer->address, task, 0};
     return fi_sendmsg(link->endpoint, &message, FI_COMPLETION | FI_TRANSMIT_COMPLETE);
 }
 
@@ -259,27 +262,44 @@ void ofi_stripe(NetPeer *net, int rail, unsigned kind, PacketHeader header, Buff
     net_mark_unflushed(net);
 }
 
-/* One that is leaving needs nothing further, once it has all the packets. */
-static bool is_satisfied(const OfiPeer *peer)
+static bool has_all_packets(const OfiPeer *peer)
 {
-    return peer->said_farewell && (int32_t)(peer->confirmed - peer->last_packets) >= 0;
+    return (int32_t)(peer->confirmed - peer->last_packets) >= 0;
 }
 
-/* A receipt completes only when it has reached the peer, and so vouches for all before it. */
+static void send_receipt(OfiPeer *peer, uint16_t kind, bool is_leaving)
+{
+    make_room(peer, 0);
+    add_frame(peer, (Frame){0, kind, 0, {is_leaving, peer->received}});
+    ofi_task_at(peer->line.previous)->has_receipt = true;
+    peer->told_farewell = is_leaving;
+    ofi_write(&peer->net);
+}
+
+void ofi_answer_inquiry(OfiPeer *peer)
+{
+    send_receipt(peer, OFI_RECEIPT, peer->told_farewell);
+    net_mark_unflushed(&peer->net);
+}
+
+/* One that said farewell may have exited, so its receipt is not awaited. */
 static bool settle_peer(OfiPeer *peer, bool is_leaving)
 {
     if (peer->net.is_gone)
         return !peer->doom;
-    if ((int32_t)(peer->last_packets - peer->last_receipt) > 0 ||
-        is_leaving > peer->told_farewell) {
-        make_room(peer, 0);
-        add_frame(peer, (Frame){0, OFI_RECEIPT, 0, {is_leaving, peer->received}});
-        ofi_task_at(peer->line.previous)->has_receipt = true;
-        peer->last_receipt = peer->sent;
-        peer->told_farewell = is_leaving;
-        ofi_write(&peer->net);
+    if ((int32_t)(peer->last_packets - peer->last_inquiry) > 0) {
+        send_receipt(peer, OFI_INQUIRY, is_leaving);
+        peer->last_inquiry = peer->sent;
+        peer->suspense = link_needs(&peer->net) ? PATIENCE : SHORT_PATIENCE;
+        link_of(peer)->has_countdowns = true;
+    } else if (is_leaving > peer->told_farewell) {
+        send_receipt(peer, OFI_RECEIPT, true);
     }
-    return list_is_empty(&peer->busy) || is_satisfied(peer);
+    if (peer->said_farewell || has_all_packets(peer))
+        peer->suspense = 0;
+    /* One that is leaving needs nothing further, once it has all the packets. */
+    return !peer->suspense &&
+           (list_is_empty(&peer->busy) || (peer->said_farewell && has_all_packets(peer)));
 }
 
 bool ofi_settle(NetLink *net, bool is_leaving)
@@ -303,7 +323,7 @@ static bool is_hopeless(OfiPeer *peer)
 
 static void tick(OfiLink *link)
 {
-    link->has_doomed = false;
+    link->has_countdowns = false;
     LIST_FOR_EACH (node, &link->everyone) {
         OfiPeer *peer = CONTAINER_OF(node, OfiPeer, everyone);
         if (!list_is_empty(&peer->busy) && !peer->net.is_gone &&
@@ -319,7 +339,8 @@ static void tick(OfiLink *link)
                      link->libfabric->strerror(peer->error));
             link_lost(&peer->net, why.text);
         }
-        link->has_doomed |= peer->doom;
+        peer->suspense -= peer->suspense > 0;
+        link->has_countdowns |= peer->doom || peer->suspense;
     }
 }
 
