@@ -222,16 +222,16 @@ static ssize_t write_injected_data(struct fid_ep *fid, const void *bytes, size_t
                      data, peer, address, key, NULL);
 }
 
-struct fi_ops_rma access_operations = {sizeof access_operations,
-                                       read_bytes,
-                                       read_vector,
-                                       read_message,
-                                       write_bytes,
-                                       write_vector,
-                                       write_message,
-                                       write_injected,
-                                       write_data,
-                                       write_injected_data};
+struct fi_ops_rma access_operations = {.size = sizeof access_operations,
+                                       .read = read_bytes,
+                                       .readv = read_vector,
+                                       .readmsg = read_message,
+                                       .write = write_bytes,
+                                       .writev = write_vector,
+                                       .writemsg = write_message,
+                                       .inject = write_injected,
+                                       .writedata = write_data,
+                                       .injectdata = write_injected_data};
 
 static ssize_t atomic_as(uint64_t form, uint64_t flags, struct fid_ep *fid, Elements operands,
                          Elements compared, Elements results, fi_addr_t peer, uint64_t address,
@@ -360,17 +360,17 @@ static int can_compare(struct fid_ep *fid, enum fi_datatype type, enum fi_op ope
     return most_elements(FI_COMPARE_ATOMIC, fid, type, operation, count);
 }
 
-struct fi_ops_atomic atomic_operations = {sizeof atomic_operations,
-                                          update_bytes,
-                                          update_vector,
-                                          update_message,
-                                          update_injected,
-                                          fetch_bytes,
-                                          fetch_vector,
-                                          fetch_message,
-                                          compare_bytes,
-                                          compare_vector,
-                                          compare_message,
-                                          can_update,
-                                          can_fetch,
-                                          can_compare};
+struct fi_ops_atomic atomic_operations = {.size = sizeof atomic_operations,
+                                          .write = update_bytes,
+                                          .writev = update_vector,
+                                          .writemsg = update_message,
+                                          .inject = update_injected,
+                                          .readwrite = fetch_bytes,
+                                          .readwritev = fetch_vector,
+                                          .readwritemsg = fetch_message,
+                                          .compwrite = compare_bytes,
+                                          .compwritev = compare_vector,
+                                          .compwritemsg = compare_message,
+                                          .writevalid = can_update,
+                                          .readwritevalid = can_fetch,
+                                          .compwritevalid = can_compare};

@@ -251,9 +251,14 @@ int queue_open(struct fid_domain *domain, struct fi_cq_attr *attributes, struct 
                                    [FI_CQ_FORMAT_DATA] = sizeof(struct fi_cq_data_entry),
                                    [FI_CQ_FORMAT_TAGGED] = sizeof(struct fi_cq_tagged_entry)};
     static struct fi_ops object = OBJECT_OPERATIONS(queue_close, REFUSED, REFUSED);
-    static struct fi_ops_cq operations = {sizeof operations, queue_read,  queue_read_from,
-                                          queue_read_error,  queue_await, queue_await_from,
-                                          queue_signal,      error_text};
+    static struct fi_ops_cq operations = {.size = sizeof operations,
+                                          .read = queue_read,
+                                          .readfrom = queue_read_from,
+                                          .readerr = queue_read_error,
+                                          .sread = queue_await,
+                                          .sreadfrom = queue_await_from,
+                                          .signal = queue_signal,
+                                          .strerror = error_text};
     HOLD_LOCK();
     if (attributes->format >= COUNT_OF(sizes) || attributes->flags & ~FI_AFFINITY)
         return -FI_EINVAL;
@@ -349,9 +354,14 @@ int counter_open(struct fid_domain *domain, struct fi_cntr_attr *attributes, str
                  void *context)
 {
     static struct fi_ops object = OBJECT_OPERATIONS(counter_close, REFUSED, REFUSED);
-    static struct fi_ops_cntr operations = {
-        sizeof operations, counter_read,  counter_read_errors, counter_add,
-        counter_set,       counter_await, counter_add_errors,  counter_set_errors};
+    static struct fi_ops_cntr operations = {.size = sizeof operations,
+                                            .read = counter_read,
+                                            .readerr = counter_read_errors,
+                                            .add = counter_add,
+                                            .set = counter_set,
+                                            .wait = counter_await,
+                                            .adderr = counter_add_errors,
+                                            .seterr = counter_set_errors};
     HOLD_LOCK();
     if (attributes->events != FI_CNTR_EVENTS_COMP || attributes->flags)
         return -FI_EINVAL;

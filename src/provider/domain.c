@@ -142,8 +142,10 @@ static int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct f
                                               .stx_ctx = REFUSED,
                                               .srx_ctx = REFUSED,
                                               .query_atomic = query_atomic};
-    static struct fi_ops_mr regions = {sizeof regions, region_open, region_open_pieces,
-                                       region_open_described};
+    static struct fi_ops_mr regions = {.size = sizeof regions,
+                                       .reg = region_open,
+                                       .regv = region_open_pieces,
+                                       .regattr = region_open_described};
     HOLD_LOCK();
     Domain *domain = allocate_zeroed(1, sizeof *domain);
     domain->fid = (struct fid_domain){{FI_CLASS_DOMAIN, context, &object}, &operations, &regions};
@@ -188,9 +190,12 @@ static int events_open(struct fid_fabric *fabric, struct fi_eq_attr *attributes,
                        struct fid_eq **fid, void *context)
 {
     static struct fi_ops object = OBJECT_OPERATIONS(events_close, REFUSED, REFUSED);
-    static struct fi_ops_eq operations = {sizeof operations, (void *)no_event,
-                                          (void *)no_event,  REFUSED,
-                                          await_event,       (void *)event_error_text};
+    static struct fi_ops_eq operations = {.size = sizeof operations,
+                                          .read = (void *)no_event,
+                                          .readerr = (void *)no_event,
+                                          .write = REFUSED,
+                                          .sread = await_event,
+                                          .strerror = (void *)event_error_text};
     HOLD_LOCK();
     if (attributes->flags & FI_WRITE || !is_offered_wait(attributes->wait_obj))
         return -FI_ENOSYS;

@@ -361,11 +361,16 @@ static ssize_t tagged_inject_data(struct fid_ep *fid, const void *bytes, size_t 
     return inject(fid, bytes, length, address, tag, data, FI_TAGGED | FI_REMOTE_CQ_DATA);
 }
 
-struct fi_ops_tagged tagged_operations = {
-    sizeof tagged_operations, tagged_receive, tagged_receive_vector,
-    tagged_receive_message,   tagged_send,    tagged_send_vector,
-    tagged_send_message,      tagged_inject,  tagged_send_data,
-    tagged_inject_data};
+struct fi_ops_tagged tagged_operations = {.size = sizeof tagged_operations,
+                                          .recv = tagged_receive,
+                                          .recvv = tagged_receive_vector,
+                                          .recvmsg = tagged_receive_message,
+                                          .send = tagged_send,
+                                          .sendv = tagged_send_vector,
+                                          .sendmsg = tagged_send_message,
+                                          .inject = tagged_inject,
+                                          .senddata = tagged_send_data,
+                                          .injectdata = tagged_inject_data};
 
 static struct fi_msg_tagged as_tagged(const struct fi_msg *message)
 {
@@ -435,8 +440,13 @@ static ssize_t plain_inject_data(struct fid_ep *fid, const void *bytes, size_t l
     return inject(fid, bytes, length, address, 0, data, FI_MSG | FI_REMOTE_CQ_DATA);
 }
 
-struct fi_ops_msg message_operations = {
-    sizeof message_operations, plain_receive, plain_receive_vector,
-    plain_receive_message,     plain_send,    plain_send_vector,
-    plain_send_message,        plain_inject,  plain_send_data,
-    plain_inject_data};
+struct fi_ops_msg message_operations = {.size = sizeof message_operations,
+                                        .recv = plain_receive,
+                                        .recvv = plain_receive_vector,
+                                        .recvmsg = plain_receive_message,
+                                        .send = plain_send,
+                                        .sendv = plain_send_vector,
+                                        .sendmsg = plain_send_message,
+                                        .inject = plain_inject,
+                                        .senddata = plain_send_data,
+                                        .injectdata = plain_inject_data};

@@ -30,6 +30,9 @@
      FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR | FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_RAR |                \
      FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW)
 
+/* The top bit marks a provider's own protocol. Newer headers have no name for it. */
+#define OWN_PROTOCOL (1U << 31)
+
 /* Only memory limits queues and objects; this is what is reported unless more is asked for. */
 enum { PLENTY = 1 << 16 };
 
@@ -63,7 +66,7 @@ static bool allows_receiving(const struct fi_rx_attr *asked)
 static bool allows_endpoint(const struct fi_ep_attr *asked)
 {
     return (asked->type == FI_EP_UNSPEC || asked->type == FI_EP_RDM) &&
-           (!asked->protocol || asked->protocol == FI_PROV_SPECIFIC) && asked->tx_ctx_cnt <= 1 &&
+           (!asked->protocol || asked->protocol == OWN_PROTOCOL) && asked->tx_ctx_cnt <= 1 &&
            asked->rx_ctx_cnt <= 1 && !asked->auth_key_size &&
            larger(asked->max_order_raw_size,
                   larger(asked->max_order_war_size, asked->max_order_waw_size)) <= SHORT_ACCESS_MAX;
@@ -143,7 +146,7 @@ static void describe(struct fi_info *info, const struct fi_info *hints, uint32_t
     /* Alternating bits say that any mask may be used on a tag of 64. */
     *info->ep_attr =
         (struct fi_ep_attr){.type = FI_EP_RDM,
-                            .protocol = FI_PROV_SPECIFIC,
+                            .protocol = OWN_PROTOCOL,
                             .protocol_version = 1,
                             .max_msg_size = larger(hints->ep_attr->max_msg_size, SSIZE_MAX),
                             .max_order_raw_size = SHORT_ACCESS_MAX,

@@ -291,19 +291,24 @@ static int port_close(struct fid *fid)
 int port_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid, void *context)
 {
     static struct fi_ops object = OBJECT_OPERATIONS(port_close, port_bind, port_control);
-    static struct fi_ops_ep operations = {sizeof operations, port_cancel, port_get_option,
-                                          port_set_option,   REFUSED,     REFUSED,
-                                          REFUSED,           REFUSED};
-    static struct fi_ops_cm connections = {sizeof connections,
-                                           REFUSED,
-                                           port_get_name,
-                                           REFUSED,
-                                           REFUSED,
-                                           REFUSED,
-                                           REFUSED,
-                                           REFUSED,
-                                           REFUSED,
-                                           REFUSED};
+    static struct fi_ops_ep operations = {.size = sizeof operations,
+                                          .cancel = port_cancel,
+                                          .getopt = port_get_option,
+                                          .setopt = port_set_option,
+                                          .tx_ctx = REFUSED,
+                                          .rx_ctx = REFUSED,
+                                          .rx_size_left = REFUSED,
+                                          .tx_size_left = REFUSED};
+    static struct fi_ops_cm connections = {.size = sizeof connections,
+                                           .setname = REFUSED,
+                                           .getname = port_get_name,
+                                           .getpeer = REFUSED,
+                                           .connect = REFUSED,
+                                           .listen = REFUSED,
+                                           .accept = REFUSED,
+                                           .reject = REFUSED,
+                                           .shutdown = REFUSED,
+                                           .join = REFUSED};
     HOLD_LOCK();
     if (info->ep_attr->type != FI_EP_RDM || info->ep_attr->tx_ctx_cnt > 1 ||
         info->ep_attr->rx_ctx_cnt > 1)
