@@ -2,7 +2,7 @@
 # Usage: verbs.sh BUILD [all | PART...]
 #
 # The verbs link on Soft-RoCE, in an emulated guest. A part is a function check_PART below, or a test
-# of tests/mpi, which runs on one rail and on two. `all` takes many minutes.
+# of tests/mpi, which runs on one rail, on two, and on the ofi link. `all` takes many minutes.
 [[ -v INSIDE_RIG ]] || exec "$(dirname "$0")/../rigs/verbs_vm.sh" env INSIDE_RIG=1 "$0" "$@"
 # shellcheck source=tests/support/check.sh
 source "$(dirname "$0")/../support/check.sh"
@@ -65,6 +65,19 @@ check_soak() {
     cat output
 }
 
+# The ofi link, where memory must be registered. It has to size its own queues.
+on_ofi() {
+    (
+        unset FI_UNIVERSE_SIZE
+        export DUNLIN_TRANSPORTS=ofi DUNLIN_RAILS=rxe0 FI_PROVIDER='verbs;ofi_rxm'
+        [[ ! -d $build/lib/libfabric ]] || crosses rxe0 "$@"
+    ) || exit
+}
+
+check_ofi() {
+    on_ofi -n 2 "${soak[@]}" --seconds 1
+}
+
 # A device hands packets for itself straight back, so loss needs two, with a wire between them.
 check_loss() { # [SECONDS]
     local job=("${soak[@]}" --seconds "${1-1}")
@@ -94,13 +107,14 @@ run_mpi_test() {
     size=$(sed -nE 's|^/\* ranks: (1 )?([0-9]+).*|\2|p' "$sources/tests/mpi/$1.c")
     crosses rxe0 -genv DUNLIN_RAILS rail0 -n "$size" "$tests/mpi.$1.mpich"
     crosses 'rxe0( rxe1)?' -n "$size" "$tests/mpi.$1.mpich"
+    on_ofi -n "$size" "$tests/mpi.$1.mpich"
 }
 
 # Loss comes last, as its devices stay.
 parts=("${@:2}")
-((${#parts[@]})) || parts=(rails loss)
+((${#parts[@]})) || parts=(rails ofi loss)
 [[ ${parts[0]} != all ]] ||
-    parts=(rails limits point_to_point{,_threads} buffered_sends partitioned collectives
+    parts=(rails ofi limits point_to_point{,_threads} buffered_sends partitioned collectives
         collective_{errors,progress} neighbour_collectives
         win_{atomic,dynamic,errors,model,passive,threads} dynamic_spawn soak long_loss)
 for part in "${parts[@]}"; do

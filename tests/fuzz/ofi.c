@@ -98,7 +98,7 @@ static size_t take_frame(Input *input, Frame *frame)
     free((void *)packet.payload);
     unsigned form = take_below(input, 8);
     if (form == 0) {
-        frame->kind = OFI_INTRODUCTION + take_below(input, 4);
+        frame->kind = OFI_INTRODUCTION + take_below(input, 5);
         frame->length = take_below(input, 4) ? sizeof(OfiName) : frame->length;
     } else if (form < 4) {
         frame->kind = take_below(input, 2) ? PACKET_FRAGMENT : PACKET_CARRIAGE;

@@ -114,15 +114,23 @@ static const struct fi_info *pick(const struct fi_info *offer, int turn)
     return offer;
 }
 
+/* FI_REMOTE_COMM alone spares a provider its own shared memory, and with that may cut it off from
+ * its host. psm reaches everyone, and refuses either bit. */
+static uint64_t reach_for(OfiWish wish)
+{
+    uint64_t links = setting_value(SETTING_TRANSPORTS);
+    if (!strcmp(wish.provider ?: getenv("FI_PROVIDER") ?: "", "psm"))
+        return 0;
+    return FI_REMOTE_COMM | (links && !(links & LINK_SHM) ? FI_LOCAL_COMM : 0);
+}
+
 static struct fi_info *ask(const Libfabric *libfabric, OfiWish wish)
 {
     struct fi_info *hints = libfabric->dupinfo(NULL), *offers = NULL;
     if (!hints)
         return NULL;
     set_defaults(libfabric->version(), wish.peers);
-    /* FI_REMOTE_COMM spares EFA its own shared memory, but psm takes it for a thing it lacks. */
-    bool is_psm = !strcmp(wish.provider ?: getenv("FI_PROVIDER") ?: "", "psm");
-    hints->caps = FI_MSG | FI_TAGGED | (is_psm ? 0 : FI_REMOTE_COMM);
+    hints->caps = FI_MSG | FI_TAGGED | reach_for(wish);
     hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV;
     hints->ep_attr->type = FI_EP_RDM;
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;

@@ -32,7 +32,8 @@ typedef struct {
 enum {
     OFI_INTRODUCTION = 0xff00, /* an OfiName; it opens the first parcel */
     OFI_RECEIPT,               /* whether the sender is leaving, and how many parcels it has had */
-    OFI_INQUIRY,               /* a receipt that asks for one */
+    OFI_STATEMENT,             /* the same, to be answered with a receipt */
+    OFI_INQUIRY,               /* the same, to be answered with a statement */
 };
 
 /* A frame with either flag is a long packet, and its body starts with a Span. */
@@ -90,11 +91,12 @@ struct OfiPeer {
     uint32_t sent, received;     /* parcels, */
     uint32_t last_packets,
         confirmed; /* as are these: up to the last with packets; that it has had */
-    uint32_t last_inquiry;
+    uint32_t last_inquiry, last_statement;
     uint32_t loans_made;
     int parcels, loans; /* outstanding */
     uint64_t unwritten, striped, bytes_sent, bytes_received;
-    int silence, doom, suspense; /* in ticks; the last while an inquiry awaits its receipt */
+    int silence, doom;       /* in ticks, */
+    int suspense, lingering; /* as are these: while an inquiry awaits its answer; a statement */
     int error;
     bool has_address, is_introduced, said_farewell, told_farewell;
     LongPacket arriving;
@@ -174,7 +176,7 @@ void ofi_send_long(NetPeer *net, unsigned kind, Buffer body);
 void ofi_load(const NetPeer *net, RailLoad rails[RAILS_MAX]);
 void ofi_stripe(NetPeer *net, int rail, unsigned kind, PacketHeader header, Buffer data,
                 uint64_t offset, uint32_t length);
-void ofi_answer_inquiry(OfiPeer *peer);
+void ofi_answer(OfiPeer *peer, unsigned kind);
 bool ofi_settle(NetLink *net, bool is_leaving);
 void ofi_end_sending(OfiTask *task, int error);
 void ofi_attend_peers(OfiLink *link); /* retries what was refused, and keeps time */

@@ -97,11 +97,11 @@ static void take_frame(OfiPeer *peer, const Frame *frame)
         require(frame->length == sizeof(OfiName), peer);
         ofi_learn_address(peer, (const OfiName *)(frame + 1));
     } else {
-        require(frame->kind == OFI_RECEIPT || frame->kind == OFI_INQUIRY, peer);
+        require(frame->kind <= OFI_INQUIRY, peer);
         peer->said_farewell = frame->header.first;
         peer->confirmed = (uint32_t)frame->header.second;
-        if (frame->kind == OFI_INQUIRY)
-            ofi_answer_inquiry(peer);
+        if (frame->kind != OFI_RECEIPT)
+            ofi_answer(peer, frame->kind);
     }
 }
 

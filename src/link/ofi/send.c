@@ -3,9 +3,9 @@
  * Nothing is injected: a completion for each parcel bounds memory. A peer counts as stalled until
  * its last completion, since many providers move data only while they are polled.
  *
- * Only the peer's receipt tells that it is safe to exit. The PSM providers ignore
+ * Only the peer's word tells that it is safe to exit. The PSM providers ignore
  * FI_TRANSMIT_COMPLETE, and complete a short send while the host still has to repeat it if it is
- * lost.
+ * lost. That word could itself be lost in an exit, so its sender lingers for a receipt.
  */
 #include <stdio.h>
 
@@ -20,6 +20,9 @@ enum { PATIENCE = 60 * TICKS_FOR_SECOND, SHORT_PATIENCE = 5 * TICKS_FOR_SECOND }
 
 /* A rank that died is for the launcher to name, and a farewell may still be on its way. */
 enum { GRACE = 2 * TICKS_FOR_SECOND };
+
+/* The last receipt of all has nothing to vouch for it, so it is not awaited for long. */
+enum { LINGERING = 3 };
 
 static OfiLink *link_of(const OfiPeer *peer)
 {
@@ -262,9 +265,9 @@ void ofi_stripe(NetPeer *net, int rail, unsigned kind, PacketHeader header, Buff
     net_mark_unflushed(net);
 }
 
-static bool has_all_packets(const OfiPeer *peer)
+static bool has_confirmed(const OfiPeer *peer, uint32_t parcels)
 {
-    return (int32_t)(peer->confirmed - peer->last_packets) >= 0;
+    return (int32_t)(peer->confirmed - parcels) >= 0;
 }
 
 static void send_receipt(OfiPeer *peer, uint16_t kind, bool is_leaving)
@@ -273,33 +276,40 @@ static void send_receipt(OfiPeer *peer, uint16_t kind, bool is_leaving)
     add_frame(peer, (Frame){0, kind, 0, {is_leaving, peer->received}});
     ofi_task_at(peer->line.previous)->has_receipt = true;
     peer->told_farewell = is_leaving;
+    if (kind != OFI_RECEIPT) {
+        peer->last_statement = peer->sent;
+        peer->lingering = LINGERING;
+        link_of(peer)->has_countdowns = true;
+    }
     ofi_write(&peer->net);
 }
 
-void ofi_answer_inquiry(OfiPeer *peer)
+void ofi_answer(OfiPeer *peer, unsigned kind)
 {
-    send_receipt(peer, OFI_RECEIPT, peer->told_farewell);
+    send_receipt(peer, kind == OFI_INQUIRY ? OFI_STATEMENT : OFI_RECEIPT, peer->told_farewell);
     net_mark_unflushed(&peer->net);
 }
 
-/* One that said farewell may have exited, so its receipt is not awaited. */
+/* One that said farewell may have exited, so it is asked nothing. */
 static bool settle_peer(OfiPeer *peer, bool is_leaving)
 {
     if (peer->net.is_gone)
         return !peer->doom;
     if ((int32_t)(peer->last_packets - peer->last_inquiry) > 0) {
-        send_receipt(peer, OFI_INQUIRY, is_leaving);
+        send_receipt(peer, peer->said_farewell ? OFI_RECEIPT : OFI_INQUIRY, is_leaving);
         peer->last_inquiry = peer->sent;
         peer->suspense = link_needs(&peer->net) ? PATIENCE : SHORT_PATIENCE;
-        link_of(peer)->has_countdowns = true;
     } else if (is_leaving > peer->told_farewell) {
-        send_receipt(peer, OFI_RECEIPT, true);
+        send_receipt(peer, peer->said_farewell ? OFI_RECEIPT : OFI_STATEMENT, true);
     }
-    if (peer->said_farewell || has_all_packets(peer))
+    bool has_packets = has_confirmed(peer, peer->last_packets);
+    if (peer->said_farewell || has_packets)
         peer->suspense = 0;
+    if (peer->suspense ||
+        (is_leaving && peer->lingering && !has_confirmed(peer, peer->last_statement)))
+        return false;
     /* One that is leaving needs nothing further, once it has all the packets. */
-    return !peer->suspense &&
-           (list_is_empty(&peer->busy) || (peer->said_farewell && has_all_packets(peer)));
+    return list_is_empty(&peer->busy) || (peer->said_farewell && has_packets);
 }
 
 bool ofi_settle(NetLink *net, bool is_leaving)
@@ -340,7 +350,8 @@ static void tick(OfiLink *link)
             link_lost(&peer->net, why.text);
         }
         peer->suspense -= peer->suspense > 0;
-        link->has_countdowns |= peer->doom || peer->suspense;
+        peer->lingering -= peer->lingering > 0;
+        link->has_countdowns |= peer->doom || peer->suspense || peer->lingering;
     }
 }
 
