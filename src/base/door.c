@@ -1,26 +1,34 @@
-/* A socket's low-water mark keeps it silent until a whole greeting, or its end, has arrived. */
+/* A socket's low-water mark keeps it silent until a whole greeting or welcome, or its end, has
+ * arrived. Callers wait aside until then, and when too many wait, the oldest goes.
+ */
 #include "base/door.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/fatal.h"
 
 /* A flood of strangers must not keep the caller from its other work. */
 enum { STEPS_FOR_EACH_CALL = 32 };
 
-void descriptors_raise_limit(void)
+/* It differs between versions of the protocols, and so do all proofs. */
+constexpr uint64_t PROTOCOL = 2;
+
+typedef struct {
+    Claim claim;
+    uint64_t proof;
+} Greeting;
+
+typedef enum { PROOF_OF_CALLER, PROOF_OF_DOOR } Proof;
+
+static uint64_t prove(Proof proof, const Visit *visit)
 {
-    struct rlimit limit = {};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    if (limit.rlim_cur == limit.rlim_max ||
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}))
-        fatal("all %ju file descriptors are in use, and each connection needs one; raise ulimit -n",
-              (uintmax_t)limit.rlim_cur);
+    uint64_t words[] = {PROTOCOL << 1 | proof, visit->address.words[0], visit->address.words[1],
+                        visit->claim.caller,   visit->claim.path,       visit->claim.detail};
+    return siphash(visit->secret, words, COUNT_OF(words));
 }
 
 static void watch(const Door *door, int socket)
@@ -30,9 +38,10 @@ static void watch(const Door *door, int socket)
         fatal("cannot watch a socket: %m");
 }
 
-void door_open(Door *door, int listener, int greeting_length)
+void door_open(Door *door, int listener, Secret secret)
 {
-    *door = (Door){epoll_create1(EPOLL_CLOEXEC), listener, greeting_length, {}, 0};
+    descriptors_make_room();
+    *door = (Door){epoll_create1(EPOLL_CLOEXEC), listener, secret, {}, 0};
     if (door->events < 0)
         fatal("cannot watch sockets: %m");
     watch(door, listener);
@@ -71,20 +80,46 @@ static void dismiss_oldest(Door *door)
 
 static void let_wait(Door *door)
 {
+    descriptors_shield_streams();
     int socket = accept4(door->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     bool is_exhausted = socket < 0 && errno == EMFILE;
     if (door->waiting_count == DOOR_WAITING_MAX || (is_exhausted && door->waiting_count))
         dismiss_oldest(door);
     else if (is_exhausted)
-        descriptors_raise_limit();
+        descriptors_make_room();
     if (socket < 0)
         return;
-    set_low_water(socket, door->greeting_length);
+    set_low_water(socket, sizeof(Greeting));
     door->waiting[door->waiting_count++] = socket;
     watch(door, socket);
 }
 
-int door_admit(Door *door, void *greeting)
+/* These two return as door_greet does. On a connection that has failed, they give the cause. */
+static int send_whole(int socket, const void *bytes, ssize_t length)
+{
+    ssize_t sent = send(socket, bytes, (size_t)length, MSG_NOSIGNAL);
+    return sent == length ? 0 : sent < 0 ? errno : ENOBUFS;
+}
+
+static int receive_whole(int socket, void *bytes, ssize_t length)
+{
+    ssize_t got = recv(socket, bytes, (size_t)length, 0);
+    if (got != length)
+        return got < 0 ? errno : ECONNRESET;
+    set_low_water(socket, 1);
+    return 0;
+}
+
+static bool hear_greeting(const Door *door, int socket, Visit *visit)
+{
+    Greeting greeting;
+    if (receive_whole(socket, &greeting, sizeof greeting))
+        return false;
+    *visit = (Visit){door->secret, interfaces_address_of(socket), greeting.claim};
+    return greeting.proof == prove(PROOF_OF_CALLER, visit);
+}
+
+int door_admit(Door *door, Visit *visit)
 {
     struct epoll_event event;
     for (int step = 0; step < STEPS_FOR_EACH_CALL && epoll_wait(door->events, &event, 1, 0) == 1;
@@ -95,11 +130,29 @@ int door_admit(Door *door, void *greeting)
             continue;
         }
         forget(door, socket);
-        if (recv(socket, greeting, (size_t)door->greeting_length, 0) == door->greeting_length) {
-            set_low_water(socket, 1);
+        if (hear_greeting(door, socket, visit))
             return socket;
-        }
         close(socket);
     }
     return -1;
+}
+
+bool door_welcome(int socket, const Visit *visit)
+{
+    uint64_t proof = prove(PROOF_OF_DOOR, visit);
+    return !send_whole(socket, &proof, sizeof proof);
+}
+
+int door_greet(int socket, const Visit *visit)
+{
+    set_low_water(socket, sizeof(uint64_t));
+    return send_whole(socket, &(Greeting){visit->claim, prove(PROOF_OF_CALLER, visit)},
+                      sizeof(Greeting));
+}
+
+int door_hear_welcome(int socket, const Visit *visit)
+{
+    uint64_t proof;
+    int error = receive_whole(socket, &proof, sizeof proof);
+    return error || proof == prove(PROOF_OF_DOOR, visit) ? error : ECONNREFUSED;
 }

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/fatal.h"
 #include "base/hash.h"
 #include "base/random.h"
@@ -223,6 +224,7 @@ void interfaces_offer(Whereabouts *whereabouts)
 /* No small write may wait for an acknowledgement. Accepted sockets inherit that. */
 static int open_socket(const SocketAddress *address)
 {
+    descriptors_shield_streams();
     int opened = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (opened >= 0)
         setsockopt(opened, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));

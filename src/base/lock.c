@@ -43,12 +43,25 @@ static void retire(void *locker)
     pthread_mutex_unlock(&unused_mutex);
 }
 
+/* A child of fork has only the thread that called it, so no other will ever let go. */
+static void forget_other_threads(void)
+{
+    if (lock_self && atomic_load_explicit(&lock_self->depth, memory_order_relaxed))
+        return;
+    mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    gate = unused_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    atomic_store_explicit(&gate_closed, false, memory_order_relaxed);
+    atomic_store_explicit(&lock_contenders, 0, memory_order_relaxed);
+    atomic_store_explicit(&lock_favourite, NULL, memory_order_relaxed);
+}
+
 /* Registering is quick only while the process has one thread, so it is done at load time. */
 __attribute__((constructor(101))) static void lock_prepare(void)
 {
     can_bias = !checker_misses_atomics() &&
                !syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
     pthread_key_create(&retirement, retire);
+    pthread_atfork(NULL, NULL, forget_other_threads);
 }
 
 static Locker *enrol(void)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/descriptors.h"
 #include "base/fatal.h"
 #include "base/settings.h"
 #include "core/mapping.h"
@@ -42,6 +43,7 @@ static Endpoint *open_endpoint(unsigned links)
     posted_init(&endpoint->posted);
     unexpected_init(&endpoint->unexpected);
 
+    descriptors_make_room();
     if (!shm_open_link(&endpoint->link, core_peer_id(endpoint, job->rank), job->local_size - 1,
                        sizeof(Board)))
         fatal("cannot create shared memory with memfd_create: %m%s",

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/descriptors.h"
 #include "base/settings.h"
 #include "job/job.h"
 #include "link/tcp/tcp.h"
@@ -32,6 +33,7 @@ static Network *open_network(Endpoint *endpoint)
     uint64_t id = core_peer_id(endpoint, endpoint->self);
     network->endpoint = endpoint;
     list_init(&network->throttled);
+    descriptors_make_room();
     network->name.tcp.whereabouts.stack = interfaces_stack();
     network->fabric = network->links[0] = fabric_open(endpoint, id, &network->name);
     if (endpoint->links & LINK_TCP)

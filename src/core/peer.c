@@ -1,8 +1,9 @@
 /* The table of peers. One that was never spoken to is a null pointer in it. */
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <time.h>
 
+#include "base/descriptors.h"
 #include "base/fatal.h"
 #include "core/network.h"
 
@@ -39,6 +40,7 @@ COLD Peer *peer_try_connect(Endpoint *endpoint, int index)
     Peer *peer = peer_find(endpoint, index);
     if (core_peer_is_local(endpoint, index)) {
         SharedName name = address_shared_name(endpoint, index);
+        descriptors_make_room();
         if (!shm_connect(&endpoint->link, &peer->link, &name))
             return NULL;
         peer->throttling = &peer_board(peer)->throttling;
@@ -61,12 +63,14 @@ COLD Peer *peer_connect_slowly(Endpoint *endpoint, int index)
     Peer *peer = peer_try_connect(endpoint, index);
     if (peer)
         return peer;
-    /* A rank that died is for the launcher to name; give it the time to end the job. */
     int cause = errno;
-    sleep(1);
-    fatal("cannot map the memory of %s %d through /proc: %s; it has exited, or belongs to another "
-          "user or PID namespace",
-          index < endpoint->job_size ? "rank" : "peer", index, strerror(cause));
+    bool is_shortage = cause == ENOMEM || cause == EMFILE || cause == ENFILE;
+    /* A rank that died is for the launcher to name; give it the time to end the job. */
+    for (struct timespec left = {.tv_sec = 1}; !is_shortage && nanosleep(&left, &left);)
+        continue;
+    fatal("cannot map the memory of %s %d through /proc: %s%s",
+          index < endpoint->job_size ? "rank" : "peer", index, strerror(cause),
+          is_shortage ? "" : "; it has exited, or belongs to another user or PID namespace");
 }
 
 void peer_mark_busy(Endpoint *endpoint, Peer *peer)

@@ -6,6 +6,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/thread.h"
 #include "core/network.h"
 
@@ -57,7 +58,9 @@ void sentry_start(Network *network)
     Sentry *sentry = &network->sentry;
     if (sentry->started)
         return;
+    descriptors_make_room();
     sentry->events = epoll_create1(EPOLL_CLOEXEC);
+    descriptors_make_room();
     sentry->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (sentry->events < 0 || sentry->timer < 0)
         fatal("cannot watch the network: %m");

@@ -10,6 +10,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
+
 /* Below this, reserving blocks costs more than it saves. */
 enum { WORTH_RESERVING = 1 << 20 };
 
@@ -27,6 +29,7 @@ static StorageKind kind_of(int descriptor)
 
 int storage_open(Storage *storage, const char *path, int flags, unsigned permissions)
 {
+    descriptors_shield_streams();
     int descriptor = (int)TEMP_FAILURE_RETRY(open(path, flags | O_CLOEXEC, permissions));
     if (descriptor < 0)
         return errno;
@@ -116,6 +119,7 @@ void storage_expect(Storage *storage, int64_t offset, uint64_t length)
 
 void storage_trim(const char *path)
 {
+    descriptors_shield_streams();
     int descriptor = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor < 0)
         return;

@@ -16,6 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/fatal.h"
 #include "base/random.h"
 #include "base/settings.h"
@@ -38,6 +39,7 @@ static char table_name[WIRE_NAME_MAX];
 static Table own_table;
 static Mapping mapping;
 static bool has_left;
+static int exit_status;
 static pid_t joined_process; /* not a child forked from it, which shares the socket */
 
 /* A send that failed shows here too, as the socket is then closed. */
@@ -123,20 +125,34 @@ static void learn_from_mpiexec(const char *answer)
     hang_on_lifeline(answer);
 }
 
+static bool has_other_launcher(void)
+{
+    return launcher_kind == LAUNCHER_OTHER || launcher_kind == LAUNCHER_PMIX;
+}
+
 static void finalize(Wire *wire)
 {
     wire_send(wire, "cmd=finalize");
     wire_receive(wire, true);
 }
 
-/* Other launchers hang up at `finalize`, yet a new session may follow the last one's end. */
+static void note_exit(int status, void *)
+{
+    exit_status = status;
+}
+
+/* Other launchers hang up at `finalize`, yet a new session may follow the last one's end. They also
+ * do not name a rank that leaves without it, and may let the others wait for ever. */
 __attribute__((destructor)) static void finalize_at_exit(void)
 {
-    if (!has_left || getpid() != joined_process)
+    if (getpid() != joined_process || !has_other_launcher())
         return;
-    if (launcher_kind == LAUNCHER_OTHER)
+    if (!has_left && job.size > 1)
+        fatal_with_status(exit_status ?: EXIT_FAILURE,
+                          "exited with status %d without calling MPI_Finalize", exit_status);
+    if (has_left && launcher_kind == LAUNCHER_OTHER)
         finalize(&launcher_wire);
-    else if (launcher_kind == LAUNCHER_PMIX)
+    else if (has_left)
         pmix_finalize();
 }
 
@@ -245,6 +261,7 @@ static Job job_of_one(void)
 /* A child of fork gets an identity of its own. */
 void job_stand_alone(void)
 {
+    descriptors_shield_streams();
     if (joined_process != getpid())
         job = job_of_one();
     joined_process = getpid();
@@ -255,13 +272,16 @@ const Job *job_join(void)
     if (joined_process)
         return &job;
     joined_process = getpid();
+    descriptors_shield_streams();
     const char *answer = greet_launcher();
     if (answer)
         join_launcher(answer);
     else if (launcher_kind == LAUNCHER_NONE)
         job = job_of_one();
-    if (launcher_kind == LAUNCHER_OTHER || launcher_kind == LAUNCHER_PMIX)
+    if (has_other_launcher()) {
         job.crowded = job.local_size > cores_usable(job.launcher);
+        on_exit(note_exit, NULL);
+    }
     /* Lines then show as they are printed, and are not lost when another rank ends the job. */
     if (launcher_kind != LAUNCHER_NONE && has_type(STDOUT_FILENO, S_IFIFO))
         setvbuf(stdout, NULL, _IOLBF, 0);

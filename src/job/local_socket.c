@@ -10,6 +10,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
+
 static socklen_t make_address(const char *name, struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
@@ -41,6 +43,7 @@ int local_socket_listen(const char *name)
 {
     struct sockaddr_un address;
     socklen_t length = make_address(name, &address);
+    descriptors_shield_streams();
     int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener >= 0 && (bind(listener, &address, length) || listen(listener, SOMAXCONN)))
         return discard(listener, errno);
@@ -49,6 +52,7 @@ int local_socket_listen(const char *name)
 
 int local_socket_accept(int listener)
 {
+    descriptors_shield_streams();
     int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     return connection < 0 ? -1 : keep_if_same_user(connection);
 }
@@ -57,6 +61,7 @@ int local_socket_connect(const char *name)
 {
     struct sockaddr_un address;
     socklen_t length = make_address(name, &address);
+    descriptors_shield_streams();
     int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (connection < 0)
         return -1;

@@ -14,11 +14,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/fatal.h"
 
 #define POSITION_MASK ((UINT64_C(1) << 48) - 1)
 
 static int file = -1;
+static pid_t files_owner; /* a child of fork must neither extend the file nor free its ranges */
 static uint64_t next_offset;
 static uint64_t *regions_alive; /* by descriptor */
 static int descriptor_limit;
@@ -46,6 +48,7 @@ static void close_if_finished(int descriptor)
 
 static bool start_file(void)
 {
+    descriptors_shield_streams();
     int full = file, fresh = memfd_create("dunlin", MFD_CLOEXEC);
     if (fresh < 0)
         return false;
@@ -54,6 +57,7 @@ static bool start_file(void)
         regions_alive = reallocate(regions_alive, (size_t)descriptor_limit, sizeof *regions_alive);
     }
     regions_alive[file = fresh] = 0;
+    files_owner = getpid();
     next_offset = (next_offset | POSITION_MASK) + 1;
     close_if_finished(full);
     return true;
@@ -83,7 +87,8 @@ void *shared_create(uint64_t length, SharedName *name)
         return NULL;
     }
     length = ROUND_UP(length, (uint64_t)getpagesize());
-    if ((file < 0 || (uint64_t)position_of(next_offset) > limit - length) && !start_file())
+    if ((files_owner != getpid() || (uint64_t)position_of(next_offset) > limit - length) &&
+        !start_file())
         return NULL;
     *name = (SharedName){getpid(), file, next_offset, length};
     void *memory = ftruncate(file, position_of(next_offset + length)) ? NULL : map(file, name);
@@ -97,8 +102,9 @@ void *shared_create(uint64_t length, SharedName *name)
 void shared_destroy(void *memory, const SharedName *name)
 {
     munmap(memory, name->length);
-    fallocate(name->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, position_of(name->offset),
-              (off_t)name->length);
+    if (name->process == getpid())
+        fallocate(name->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, position_of(name->offset),
+                  (off_t)name->length);
     regions_alive[name->file]--;
     close_if_finished(name->file);
 }
@@ -123,6 +129,7 @@ bool shared_is_for_good(const void *bytes, uint64_t length)
 
 void *shared_create_apart(uint64_t length, SharedName *name)
 {
+    descriptors_shield_streams();
     int own_file = length <= file_limit() ? memfd_create("dunlin-apart", MFD_CLOEXEC) : -1;
     if (own_file < 0)
         return NULL;
@@ -144,6 +151,7 @@ void *shared_attach(const SharedName *name)
         return map(name->file, name);
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", name->process, name->file);
+    descriptors_shield_streams();
     int descriptor = open(path, O_RDWR | O_CLOEXEC);
     if (descriptor < 0)
         return NULL;

@@ -1,13 +1,10 @@
-/* Ports. A port is a TCP listener, and its name "dunlin:SECRET:STACK:NUMBER:ADDRESS,ADDRESS".
- *
- * A caller tries all the addresses at once. On each it proves that it knows the secret, and it goes
- * on where the answer proves the same.
+/* Ports. A port is a door (base/door.h), and its name "dunlin:SECRET:STACK:NUMBER:ADDRESS,ADDRESS".
+ * A caller tries all the addresses at once, and goes on where it is first welcomed.
  */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -15,7 +12,6 @@
 #include "base/interfaces.h"
 #include "base/random.h"
 #include "base/settings.h"
-#include "base/siphash.h"
 #include "mpi/bodies.h"
 #include "mpi/dynamic.h"
 #include "mpi/runtime.h"
@@ -38,12 +34,6 @@ typedef struct {
 } Port;
 
 static List ports = {&ports, &ports};
-
-static uint64_t prove(Side side, const PortName *name, IpAddress address)
-{
-    uint64_t words[] = {side, address.words[0], address.words[1]};
-    return siphash(name->secret, words, COUNT_OF(words));
-}
 
 /* As many addresses as there is room for. */
 static void write_port_name(const PortName *name, char *text)
@@ -113,7 +103,7 @@ int port_open(bool this_host_only, char *port_name)
         return fail(MPI_ERR_OTHER, "cannot open a port: %s", strerror(errno));
     Port *port = allocate(sizeof *port);
     port->name = name;
-    door_open(&port->door, listener, sizeof(uint64_t));
+    door_open(&port->door, listener, name.secret);
     list_append(&ports, &port->link);
     runtime_on_stop(close_all_ports);
     write_port_name(&name, port_name);
@@ -134,26 +124,19 @@ int mpi_close_port(const char *port_name)
     return MPI_SUCCESS;
 }
 
-static bool send_proof(int socket, uint64_t proof)
-{
-    return send(socket, &proof, sizeof proof, MSG_NOSIGNAL) == sizeof proof;
-}
-
 int port_accept(const char *port_name, Group *group, Acquaintance *acquaintance)
 {
     for (;;) {
         /* Another thread may close the port whenever this one waits. */
         Port *port;
         TRY(find_port(port_name, &port));
-        uint64_t proof;
-        int socket = door_admit(&port->door, &proof), error;
+        Visit visit;
+        int socket = door_admit(&port->door, &visit), error;
         if (socket < 0) {
             dynamic_await(&(struct pollfd){port->door.events, POLLIN, 0}, 1, clock_now());
             continue;
         }
-        IpAddress address = interfaces_address_of(socket);
-        bool has_met = proof == prove(SIDE_CALLER, &port->name, address) &&
-                       send_proof(socket, prove(SIDE_CALLED, &port->name, address)) &&
+        bool has_met = door_welcome(socket, &visit) &&
                        dynamic_exchange(socket, SIDE_CALLED, group, acquaintance, &error);
         close(socket);
         if (has_met)
@@ -164,13 +147,12 @@ int port_accept(const char *port_name, Group *group, Acquaintance *acquaintance)
 /* Takes one call a step further. Returns whether the port has answered on it. */
 static bool advance_call(struct pollfd *call, const PortName *name, IpAddress address)
 {
-    uint64_t proof = 0;
-    if (call->events == POLLOUT && send_proof(call->fd, prove(SIDE_CALLER, name, address))) {
+    Visit visit = {name->secret, address, {}};
+    if (call->events == POLLOUT && !door_greet(call->fd, &visit)) {
         call->events = POLLIN;
         return false;
     }
-    if (call->events == POLLIN && recv(call->fd, &proof, sizeof proof, 0) == sizeof proof &&
-        proof == prove(SIDE_CALLED, name, address))
+    if (call->events == POLLIN && !door_hear_welcome(call->fd, &visit))
         return true;
     close(call->fd);
     call->fd = -1;

@@ -63,6 +63,10 @@ int mpi_finalize(void)
         return fail(MPI_ERR_OTHER, world.initialized ? "MPI_Finalize has been called already"
                                                      : "MPI_Init has not been called");
     world.finalizing = true;
+    if (runtime_is_inherited()) {
+        world.finalized = true;
+        return MPI_SUCCESS;
+    }
     int error = attributes_delete(&comm_self.object);
     if (!error)
         error = attributes_delete(&comm_world.object);

@@ -25,7 +25,12 @@ static struct {
     int count;
 } stops;
 
-static pid_t member; /* a child of fork is no member of the job */
+static pid_t member;
+
+bool runtime_is_inherited(void)
+{
+    return getpid() != member;
+}
 
 void runtime_on_stop(void (*stop)(void))
 {
@@ -54,7 +59,7 @@ void runtime_depart(void)
 static void depart_at_exit(int status, void *unused)
 {
     (void)unused;
-    if (getpid() != member || (status && !runtime_departed))
+    if (runtime_is_inherited() || (status && !runtime_departed))
         return;
     lock_enter();
     if (!runtime_is_active()) {

@@ -21,6 +21,10 @@ void runtime_on_stop(void (*stop)(void));
 
 void runtime_enter(void);
 
+/* A child of fork runs the program's exit handlers, which may finalise. It is no member of the job,
+ * and must leave alone all that it shares with the rank. */
+bool runtime_is_inherited(void);
+
 /* First finishes the sends of `session`, or of the world model if that is NULL, so that the program
  * may reuse their memory even though another user stays. */
 void runtime_leave(const Session *session);

@@ -104,10 +104,12 @@ int mpi_session_finalize(Session **session)
         return fail(MPI_ERR_SESSION, "the session %#x has been finalised already",
                     ending->object.handle);
     ending->finalized = true;
+    *session = NULL;
+    if (runtime_is_inherited())
+        return MPI_SUCCESS;
     send_buffer_close(&ending->send_buffer);
     runtime_leave(ending);
     object_release(&ending->object);
-    *session = NULL;
     return MPI_SUCCESS;
 }
 

@@ -29,6 +29,8 @@ for interface in pmi2 pmix; do
     gives '0 among 2|1 among 2|2 among 2|3 among 2' "${start[@]}" dunlin-run "$actor" neighbours
     DUNLIN_REPORT=1 "${start[@]}" "$actor" introduce > output 2> errors
     grep -q 'placement *2 hosts: n1 (ranks 0, 2), n2 (ranks 1, 3)' errors || fail "$(< errors)"
+    "${start[@]}" "$actor" barrier 1:return wait 2> errors && fail 'an early exit was lost'
+    grep -q 'rank 1 on n2: exited with status 0 without calling MPI_Finalize' errors || fail "$(< errors)"
     "${start[@]}" "$actor" barrier 1:abort=3 wait 2> errors && fail 'an abort was lost'
     grep -q 'rank 1 on n2: MPI_Abort' errors || fail "$(< errors)"
 done

@@ -1,6 +1,7 @@
 /* An MPI program for the scripts in this folder. Its arguments are steps, which every rank takes in
  * order, but for those written RANK:STEP.
  */
+#include <fcntl.h>
 #include <mpi.h>
 #include <signal.h>
 #include <string.h>
@@ -139,6 +140,13 @@ static void sever(void)
     }
 }
 
+static void hoard_descriptors(void)
+{
+    /* The library may raise the limit meanwhile. */
+    for (long last = sysconf(_SC_OPEN_MAX) - 1, got = 0; got >= 0 && got < last;)
+        got = open("/dev/null", O_RDONLY);
+}
+
 static bool take_dynamic_step(const char *step, char *value)
 {
     if (strcmp(step, "serve") == 0)
@@ -155,6 +163,8 @@ static bool take_dynamic_step(const char *step, char *value)
         answer_parent();
     else if (strcmp(step, "sever") == 0)
         sever();
+    else if (strcmp(step, "hoard") == 0)
+        hoard_descriptors();
     else
         return false;
     return true;
@@ -187,6 +197,8 @@ static void take_step(const char *step, char *value)
         raise(number);
     else if (strcmp(step, "exit") == 0)
         _exit(number);
+    else if (strcmp(step, "return") == 0)
+        exit(EXIT_SUCCESS);
     else if (strcmp(step, "sleep") == 0)
         usleep(1000 * number);
     else if (strcmp(step, "finalize") == 0)

@@ -26,6 +26,12 @@ fails 1 'rank 1 on .* ran a program that ended without' \
 fails 4 'rank 1 on .*MPI_Abort' mpiexec -n 2 sh -c '"$actor" barrier 1:abort=4 wait; sleep 100'
 fails 1 'rank 0 on .* does not know: "nonsense"' mpiexec bash -c 'echo nonsense >&$PMI_FD; sleep 100'
 
+# Other launchers leave that to the library.
+if command -v mpiexec.hydra > /dev/null; then
+    mpiexec.hydra -n 2 "$actor" barrier 1:return wait > output 2> errors && fail 'an early exit was lost'
+    grep -q 'rank 1 on .* status 0 without calling MPI_Finalize' errors || fail "$(< errors)"
+fi
+
 # After MPI_Finalize a rank's failure harms nobody, so the others finish.
 fails 5 'rank 0 on .* status 5' mpiexec -n 2 "$actor" finalize 0:exit=5 sleep=300 print=finished
 same "$(< output)" finished

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -33,7 +32,7 @@ typedef struct {
     char *name;
     int seconds_awaited;
     pid_t starter;                    /* 0 once it has ended */
-    uint64_t attempts[ADDRESSES_MAX]; /* the last that was admitted at each address */
+    uint32_t attempts[ADDRESSES_MAX]; /* the last that was admitted at each address */
     Channel channel;
     Flow flows[3];
 } Branch;
@@ -93,28 +92,26 @@ static void receive(Channel *channel, const Message *message)
         channel_send(tree.uplink, message->body, message->length, "%s", message->line);
 }
 
-static Branch *find_caller(const Greeting *greeting)
+static Branch *find_caller(Claim claim)
 {
     LIST_FOR_EACH (node, &branches) {
         Branch *branch = BRANCH_OF(node);
-        if (!branch->channel.is_closed && hash_text(0, branch->name) == greeting->name)
+        if (!branch->channel.is_closed && hash_text(0, branch->name) == claim.caller)
             return branch;
     }
     return NULL;
 }
 
-static bool admit(int socket, const Greeting *greeting)
+/* An agent claims its name, the address that it called and the attempt, so no greeting is good
+ * twice. */
+static bool admit(int socket, const Visit *visit)
 {
-    IpAddress called = interfaces_address_of(socket);
-    if (greeting->proof != tree_prove(PROOF_OF_AGENT, greeting, called))
+    Claim claim = visit->claim;
+    Branch *branch = find_caller(claim);
+    if (!branch || claim.path >= ADDRESSES_MAX || claim.detail <= branch->attempts[claim.path] ||
+        !door_welcome(socket, visit))
         return false;
-    Branch *branch = find_caller(greeting);
-    uint64_t proof = tree_prove(PROOF_OF_PARENT, greeting, called);
-    if (!branch || greeting->index >= ADDRESSES_MAX ||
-        greeting->attempt <= branch->attempts[greeting->index] ||
-        send(socket, &proof, sizeof proof, MSG_NOSIGNAL) != sizeof proof)
-        return false;
-    branch->attempts[greeting->index] = greeting->attempt;
+    branch->attempts[claim.path] = claim.detail;
     channel_add_path(&branch->channel, socket, NULL);
     return true;
 }
@@ -122,9 +119,9 @@ static bool admit(int socket, const Greeting *greeting)
 static void answer_door(Watch *watch)
 {
     (void)watch;
-    Greeting greeting;
-    int socket = door_admit(&door, &greeting);
-    if (socket >= 0 && !admit(socket, &greeting))
+    Visit visit;
+    int socket = door_admit(&door, &visit);
+    if (socket >= 0 && !admit(socket, &visit))
         close(socket);
 }
 
@@ -137,7 +134,7 @@ static void open_door(void)
     int listener = interfaces_listen(tree.terms.launching.method == METHOD_FORK, &whereabouts);
     if (listener < 0)
         fatal("mpiexec on %s cannot listen for other hosts: %m", tree.name);
-    door_open(&door, listener, sizeof(Greeting));
+    door_open(&door, listener, tree.terms.secret);
     events_watch(door.events, &watch);
     tree_keep_time();
 }

@@ -212,8 +212,7 @@ void channel_open(Channel *channel)
 
 void channel_add_path(Channel *channel, int socket, bool *is_open)
 {
-    static const int options[][3] = {{IPPROTO_TCP, TCP_NODELAY, 1},
-                                     {IPPROTO_TCP, TCP_KEEPIDLE, 1},
+    static const int options[][3] = {{IPPROTO_TCP, TCP_KEEPIDLE, 1},
                                      {IPPROTO_TCP, TCP_KEEPINTVL, 1},
                                      {IPPROTO_TCP, TCP_KEEPCNT, 3 * CHANNEL_LOST_SECONDS},
                                      {SOL_SOCKET, SO_KEEPALIVE, 1}};

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/fatal.h"
 
 static int events = -1;
@@ -18,8 +19,10 @@ void events_watch(int descriptor, Watch *watch)
 
 void events_choose(int descriptor, Watch *watch, bool to_read, bool to_write)
 {
-    if (events < 0)
+    if (descriptor >= 0 && events < 0)
         events = epoll_create1(EPOLL_CLOEXEC);
+    if ((descriptor < 0 || events < 0) && (to_read || to_write))
+        fatal("mpiexec cannot open a descriptor: %m%s", descriptors_advice(errno));
     struct epoll_event event = {(to_read ? EPOLLIN : 0) | (to_write ? EPOLLOUT : 0),
                                 {.ptr = watch}};
     if (!event.events)

@@ -44,6 +44,7 @@ static int64_t deadline, time_limit; /* of the phase and of the job; 0 is none *
 static const Rank *suspect;
 static int signals, stop_signal;
 static bool is_dismissed, is_delivered;
+static unsigned long long earlier_kills_for_memory;
 static Problem outcome;
 static int culprit = HEAD; /* the host on which the job has failed */
 
@@ -161,6 +162,32 @@ void supervisor_suspect(const Rank *rank)
     suspect = rank;
 }
 
+/* The number on the line that starts with `label`, or 0. */
+static unsigned long long scan_file(const char *path, const char *label, int base)
+{
+    unsigned long long number = 0;
+    FILE *file = fopen(path, "re");
+    for (char line[256]; file && fgets(line, sizeof line, file);)
+        if (!strncmp(line, label, strlen(label)))
+            number = strtoull(line + strlen(label), NULL, base);
+    if (file)
+        fclose(file);
+    return number;
+}
+
+/* By the kernel, on the whole host, for any control group's limit or its own. */
+static unsigned long long count_kills_for_memory(void)
+{
+    return scan_file("/proc/vmstat", "oom_kill ", 10);
+}
+
+static const char *explain_signal(int signal)
+{
+    if (signal == SIGKILL && count_kills_for_memory() > earlier_kills_for_memory)
+        return ", probably as the host or the job's control group ran out of memory";
+    return signal == stop_signal ? ", sent to mpiexec" : "";
+}
+
 static void judge_signal(const Rank *rank, int signal)
 {
     /* As in a shell, a reader that has seen enough needs no message. */
@@ -168,7 +195,7 @@ static void judge_signal(const Rank *rank, int signal)
         supervisor_fail_with_line(STATUS_SIGNAL + signal, "");
     else
         supervisor_fail(rank, STATUS_SIGNAL + signal, "was killed by signal %d (%s)%s", signal,
-                        strsignal(signal), signal == stop_signal ? ", sent to mpiexec" : "");
+                        strsignal(signal), explain_signal(signal));
 }
 
 static void judge_exit(const Rank *rank, int status)
@@ -233,15 +260,9 @@ static void reap_ranks(void)
 
 static bool ignores(pid_t process, int signal)
 {
-    char path[64], line[256];
-    unsigned long long ignored = 0;
+    char path[64];
     snprintf(path, sizeof path, "/proc/%d/status", process);
-    FILE *file = fopen(path, "re");
-    while (file && fgets(line, sizeof line, file) && sscanf(line, "SigIgn: %llx", &ignored) != 1)
-        continue;
-    if (file)
-        fclose(file);
-    return ignored >> (signal - 1) & 1;
+    return scan_file(path, "SigIgn:", 16) >> (signal - 1) & 1;
 }
 
 static void kill_for_signal(void)
@@ -355,6 +376,7 @@ void supervisor_prepare(void)
     events_watch(signals, &watch);
     sigaddset(&set, SIGPIPE);
     sigprocmask(SIG_BLOCK, &set, NULL);
+    earlier_kills_for_memory = count_kills_for_memory();
 }
 
 static int delivery_bell;

@@ -104,13 +104,6 @@ void tree_keep_time(void)
     if (timer >= 0)
         return;
     timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    timerfd_settime(timer, 0, &(struct itimerspec){{.tv_sec = 1}, {.tv_sec = 1}}, NULL);
     events_watch(timer, &watch);
-}
-
-uint64_t tree_prove(Purpose purpose, const Greeting *greeting, IpAddress called)
-{
-    uint64_t words[] = {purpose,           greeting->name,  greeting->index,
-                        greeting->attempt, called.words[0], called.words[1]};
-    return siphash(tree.terms.secret, words, COUNT_OF(words));
+    timerfd_settime(timer, 0, &(struct itimerspec){{.tv_sec = 1}, {.tv_sec = 1}}, NULL);
 }

@@ -45,14 +45,3 @@ bool tree_handle_own(void);
 
 /* Starts the clock that channels need. */
 void tree_keep_time(void);
-
-/* An agent opens each connection with this. The proof covers the address that it called, so a
- * stranger who answers at a wrong one learns nothing of use, and the attempt, so none is good
- * twice. The parent answers with a proof of its own. */
-typedef struct {
-    uint64_t name, index, attempt, proof;
-} Greeting;
-
-typedef enum { PROOF_OF_AGENT, PROOF_OF_PARENT } Purpose;
-
-uint64_t tree_prove(Purpose purpose, const Greeting *greeting, IpAddress called);

@@ -8,10 +8,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/door.h"
 #include "base/fatal.h"
 #include "base/hash.h"
 #include "branches.h"
@@ -24,9 +24,8 @@
 enum { LONGEST_PAUSE_SECONDS = 64 };
 
 typedef struct {
-    IpAddress address;
-    Greeting greeting;
-    int socket; /* -1 unless the call is under way */
+    Visit visit; /* its claim is as branches.c reads it */
+    int socket;  /* -1 unless the call is under way */
     bool has_greeted, is_open;
     int error;            /* of the last attempt */
     int pause, countdown; /* in seconds, between attempts */
@@ -47,31 +46,17 @@ static void fail_call(Call *call, int error)
     call->pause = (int)smaller(2 * call->pause + 1, LONGEST_PAUSE_SECONDS);
 }
 
-/* On a connection that has failed, sending gives the cause. */
-static void greet(Call *call)
-{
-    call->greeting.attempt++;
-    call->greeting.proof = tree_prove(PROOF_OF_AGENT, &call->greeting, call->address);
-    call->has_greeted = true;
-    setsockopt(call->socket, SOL_SOCKET, SO_RCVLOWAT, &(int){sizeof(uint64_t)}, sizeof(int));
-    if (send(call->socket, &call->greeting, sizeof(Greeting), MSG_NOSIGNAL) == sizeof(Greeting))
-        events_watch(call->socket, &call->watch);
-    else
-        fail_call(call, errno);
-}
-
 static void advance_call(Watch *watch)
 {
     Call *call = CONTAINER_OF(watch, Call, watch);
-    uint64_t proof;
-    if (!call->has_greeted) {
-        greet(call);
-    } else if (recv(call->socket, &proof, sizeof proof, 0) != sizeof proof ||
-               proof != tree_prove(PROOF_OF_PARENT, &call->greeting, call->address) ||
-               channel.is_closed) {
-        fail_call(call, ECONNRESET);
+    int error = call->has_greeted ? door_hear_welcome(call->socket, &call->visit)
+                                  : door_greet(call->socket, &call->visit);
+    if (error || channel.is_closed) {
+        fail_call(call, error);
+    } else if (!call->has_greeted) {
+        call->has_greeted = true;
+        events_watch(call->socket, &call->watch);
     } else {
-        setsockopt(call->socket, SOL_SOCKET, SO_RCVLOWAT, &(int){1}, sizeof(int));
         channel_add_path(&channel, call->socket, &call->is_open);
         call->socket = -1;
         call->pause = 0;
@@ -81,8 +66,9 @@ static void advance_call(Watch *watch)
 static void dial(Call *call)
 {
     call->has_greeted = false;
+    call->visit.claim.detail++;
     call->error = ETIMEDOUT;
-    call->socket = interfaces_dial(call->address, tree.terms.parent.port);
+    call->socket = interfaces_dial(call->visit.address, tree.terms.parent.port);
     if (call->socket >= 0)
         events_choose(call->socket, &call->watch, false, true);
     else
@@ -94,17 +80,27 @@ static void dial(Call *call)
     char tried[ADDRESSES_MAX * 96] = " nothing, as this host has all its addresses too";
     for (int i = 0, length = 0; i < call_count; i++)
         length += snprintf(tried + length, 96, "%s %s (%.40s)", i ? "," : "",
-                           ip_text(calls[i].address).text, strerror(calls[i].error));
+                           ip_text(calls[i].visit.address).text, strerror(calls[i].error));
     fprintf(stderr,
-            "mpiexec: %s cannot reach port %d of the host that started it: tried%s; for a "
-            "firewall, choose ports with DUNLIN_PORTS\n",
+            "mpiexec: %s cannot reach port %d of the host that started it: tried%s; unless the "
+            "mpiexec there has gone, choose ports that firewalls allow with DUNLIN_PORTS\n",
             tree.name, tree.terms.parent.port, tried);
     exit(EXIT_FAILURE);
 }
 
+/* The parent listens before it starts this agent, so it has gone if nothing does now. */
+static bool is_refused_everywhere(void)
+{
+    bool all = true;
+    for (const Call *call = calls; call < calls + call_count; call++)
+        all &= call->error == ECONNREFUSED;
+    return all;
+}
+
 void uplink_tick(void)
 {
-    if (!channel.was_connected && ++seconds_unanswered >= CHANNEL_LOST_SECONDS)
+    if (!channel.was_connected &&
+        (++seconds_unanswered >= CHANNEL_LOST_SECONDS || is_refused_everywhere()))
         give_up();
     channel_tick(&channel);
     for (Call *call = calls; call < calls + call_count && !channel.is_closed; call++)
@@ -197,10 +193,10 @@ bool uplink_open(const char *name, Problem *problem)
     for (int index = 0; index < parent->count; index++) {
         if (!interfaces_may_reach(parent, index))
             continue;
+        Claim claim = {hash_text(0, tree.name), (uint32_t)index, 0};
         Call *call = &calls[call_count++];
-        *call = (Call){parent->addresses[index],
-                       {hash_text(0, tree.name), (uint64_t)index, 0, 0},
-                       .watch = {advance_call}};
+        *call =
+            (Call){{tree.terms.secret, parent->addresses[index], claim}, .watch = {advance_call}};
         dial(call);
     }
     if (!call_count)

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/fatal.h"
 #include "input.h"
 #include "job/lifeline.h"
@@ -150,8 +151,9 @@ static bool start_rank(Rank *rank, const Plan *plan, const Placement *placement,
     /* Under Valgrind or ThreadSanitizer vfork does not wait, and the next rank needs the group. */
     if (!world->group && (world->group = rank->process))
         setpgid(world->group, world->group);
-    return !start.error || refuse(problem, STATUS_CANNOT_RUN, "cannot start %s as rank %d: %s",
-                                  program->arguments[0], rank->number, strerror(start.error));
+    return !start.error || refuse(problem, STATUS_CANNOT_RUN, "cannot start %s as rank %d: %s%s",
+                                  program->arguments[0], rank->number, strerror(start.error),
+                                  descriptors_advice(start.error));
 }
 
 static World *create_world(int number, int local_size)

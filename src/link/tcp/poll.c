@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/random.h"
 #include "link/tcp/rail.h"
 
@@ -51,6 +52,7 @@ static NetLink *tcp_open(uint64_t id, NetName *own, Excuse *excuse)
     *link = (TcpLink){
         .id = id, .name = &own->tcp, .input = allocate(INPUT_SIZE + 2 * PACKET_PAYLOAD_MAX)};
     own->tcp.secret = (Secret){{random_bits(), random_bits()}};
+    descriptors_make_room();
     net_link_init(&link->net, &tcp_type, epoll_create1(EPOLL_CLOEXEC));
     if (link->net.events < 0)
         fatal("cannot watch sockets: %m");
@@ -62,11 +64,12 @@ static NetLink *tcp_open(uint64_t id, NetName *own, Excuse *excuse)
 void tcp_listen(NetLink *net, bool this_host_only)
 {
     TcpLink *link = tcp_link(net);
+    descriptors_make_room();
     int listener = interfaces_listen(this_host_only, &link->name->whereabouts);
     if (listener < 0)
         fatal("cannot listen for TCP connections: %m");
     Door *door = &link->doors[link->door_count];
-    door_open(door, listener, hello_length);
+    door_open(door, listener, link->name->secret);
     listen_for(link, EPOLL_CTL_ADD, door->events, EPOLLIN, (uintptr_t)link->door_count++);
 }
 
@@ -153,7 +156,7 @@ static bool tcp_poll(NetLink *net, bool thorough)
             handle(link, (Rail *)data, events[index].events);
         else
             for (int calls = 0; calls < CALLS_FOR_EACH_POLL; calls++)
-                if (!door_answer(link, &link->doors[data]))
+                if (!dial_answer(link, &link->doors[data]))
                     break;
     }
     if (!list_is_empty(&link->watched))

@@ -29,9 +29,8 @@ void rail_hang_up(Rail *rail, RailState next);
 void peer_watch(TcpPeer *peer); /* it gets ticks until all is well */
 
 /* dial.c */
-extern const int hello_length;
 void tcp_dial(NetPeer *net, const NetName *name);
-bool door_answer(TcpLink *link, Door *door);
+bool dial_answer(TcpLink *link, Door *door);
 void dial_advance(Rail *rail);
 void dial_tick(TcpPeer *peer);
 

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "link/tcp/rail.h"
 
 enum { PIPE_SIZE = 256 * 1024 };
@@ -21,12 +22,15 @@ void pipe_close(Pipe *pipe)
     *pipe = (Pipe){.is_refused = pipe->is_refused};
 }
 
-/* A user's pipes share a quota, and a small one would be slower than copying. */
+/* A user's pipes share a quota, and a small one would be slower than copying. A splice of
+ * nothing shows whether seccomp allows the call. */
 static bool pipe_open(Pipe *pipe)
 {
     if (!pipe->is_open && !pipe->is_refused) {
+        descriptors_shield_streams();
         pipe->is_open = !pipe2(pipe->ends, O_CLOEXEC | O_NONBLOCK);
-        pipe->is_refused = !pipe->is_open || fcntl(pipe->ends[0], F_SETPIPE_SZ, PIPE_SIZE) < 0;
+        pipe->is_refused = !pipe->is_open || fcntl(pipe->ends[0], F_SETPIPE_SZ, PIPE_SIZE) < 0 ||
+                           splice(pipe->ends[0], NULL, pipe->ends[1], NULL, 0, 0) < 0;
     }
     return !pipe->is_refused;
 }

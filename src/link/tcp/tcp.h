@@ -71,7 +71,8 @@ struct TcpPeer {
     int patience; /* ticks for which further rails may come up */
     int doom;     /* ticks until its loss is reported */
     bool is_stalled, has_connected, said_farewell;
-    TcpName name; /* if this side is the caller */
+    TcpName name; /* these two if this side is the caller */
+    bool has_many_rails;
     IpAddress seen_at;
     Rail rails[RAILS_MAX];
 };
