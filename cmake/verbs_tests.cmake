@@ -4,6 +4,8 @@ target_include_directories(verbs_model PRIVATE tests)
 set_target_properties(verbs_model PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/verbs
                       OUTPUT_NAME ibverbs SUFFIX .so.1)
 
+add_dependencies(tools.actor verbs_model)
+
 foreach(name channel ports memory bounds traffic)
   dunlin_add_test_program(verbs.${name} tests/verbs/${name}.c lower_folders)
   add_dependencies(verbs.${name} verbs_model tools)

@@ -1,5 +1,6 @@
 /* A thread is parked if it waits with no timeout on a futex that no other process can reach. That
- * is how idle pools of OpenMP and BLAS wait, and pthread_join. What cannot be read is not parked.
+ * is how idle pools of OpenMP and BLAS wait, and pthread_join. What cannot be read is not parked,
+ * and neither is any while a timer runs, as the handler of its signal may post a semaphore.
  */
 #include "base/bystanders.h"
 
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 
 #include "base/hash.h"
 
@@ -70,10 +72,22 @@ static Status status_of(pid_t thread)
     return status;
 }
 
+static bool has_timer(void)
+{
+    struct itimerval alarm = {};
+    getitimer(ITIMER_REAL, &alarm);
+    FILE *others = fopen("/proc/self/timers", "re");
+    bool has_others = others && fgetc(others) != EOF;
+    if (others)
+        fclose(others);
+    return timerisset(&alarm.it_value) || has_others;
+}
+
 static bool acts_only_for_peers(const char *name)
 {
     return !strcmp(name, "dunlin-helper") || !strcmp(name, "dunlin-sentry") ||
-           !strcmp(name, "dunlin-names");
+           !strcmp(name, "dunlin-names") || !strcmp(name, "dunlin-vigil") ||
+           !strcmp(name, "dunlin-fabric");
 }
 
 static bool stands_by(pid_t thread, bool program_abstains, uint64_t *history)
@@ -84,7 +98,7 @@ static bool stands_by(pid_t thread, bool program_abstains, uint64_t *history)
     if (program_abstains || status.has_ended || acts_only_for_peers(status.name))
         return true;
     *history += hash_combine((uint64_t)thread, status.switches);
-    return is_parked(thread);
+    return is_parked(thread) && !has_timer();
 }
 
 bool bystanders_are_parked(bool (*is_excused)(pid_t thread), bool program_abstains,

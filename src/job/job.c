@@ -33,13 +33,13 @@ enum { LONGEST_MESSAGE = 1024 };
 
 Wire launcher_wire = {.socket = -1}, deputy_wire = {.socket = -1};
 LauncherKind launcher_kind;
+int exit_status;
 
 static Job job;
 static char table_name[WIRE_NAME_MAX];
 static Table own_table;
 static Mapping mapping;
 static bool has_left;
-static int exit_status;
 static pid_t joined_process; /* not a child forked from it, which shares the socket */
 
 /* A send that failed shows here too, as the socket is then closed. */
@@ -278,10 +278,9 @@ const Job *job_join(void)
         join_launcher(answer);
     else if (launcher_kind == LAUNCHER_NONE)
         job = job_of_one();
-    if (has_other_launcher()) {
+    if (has_other_launcher())
         job.crowded = job.local_size > cores_usable(job.launcher);
-        on_exit(note_exit, NULL);
-    }
+    on_exit(note_exit, NULL);
     /* Lines then show as they are printed, and are not lost when another rank ends the job. */
     if (launcher_kind != LAUNCHER_NONE && has_type(STDOUT_FILENO, S_IFIFO))
         setvbuf(stdout, NULL, _IOLBF, 0);

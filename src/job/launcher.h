@@ -10,3 +10,6 @@ extern Wire launcher_wire;
 
 /* To the mpiexec that a process with another launcher, or none, starts when it first spawns. */
 extern Wire deputy_wire;
+
+/* What the program has given to exit, for destructors. */
+extern int exit_status;

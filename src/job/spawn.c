@@ -23,14 +23,19 @@
 static pid_t deputy, deputys_client;
 static int lifeline = -1;
 
-/* The deputy stays until the spawned ranks have ended, and a shell must wait for their output. */
+/* The deputy stays until the spawned ranks have ended, and a shell must wait for their output and
+ * learn of their failure. */
 __attribute__((destructor)) static void await_deputy(void)
 {
     if (!deputy || getpid() != deputys_client)
         return;
     lifeline_detach(lifeline);
     shutdown(deputy_wire.socket, SHUT_RDWR);
-    TEMP_FAILURE_RETRY(waitpid(deputy, NULL, 0));
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(deputy, &status, 0));
+    if (status && !exit_status)
+        fatal_with_status(WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE,
+                          "the ranks that it spawned have failed");
 }
 
 /* mpiexec lies in ../bin from the library. */

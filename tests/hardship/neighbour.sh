@@ -30,9 +30,9 @@ gives found as "$owner" ./tools.actor look_up=service
 gives unknown as "$other" ./tools.actor look_up=service
 # The owner's run shows that each way in exists.
 for user in "$owner" "$other"; do
-    python3 "$sources/tests/hardship/pry.py" "$user" < ranks > "$user" || fail 'cannot pry'
+    python3 "$sources/tests/hardship/pry.py" "$user" < ranks > "open.$user" || fail 'cannot pry'
 done
-same "$(grep -v 'private memory' "$owner" | paste -sd '|')" 'launcher|shared memory'
-same "$(< "$other")" ''
+same "$(grep -v 'private memory' "open.$owner" | paste -sd '|')" 'launcher|shared memory'
+same "$(< "open.$other")" ''
 touch go
 wait "$job" || fail 'the job took harm'

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -57,8 +58,10 @@ static void have_children(void)
     CHECK(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && WEXITSTATUS(status) == 7);
     CHECK_EQUAL(*shareable, 'x');
     MPI_Free_mem(shareable);
+    // NOLINTBEGIN(bugprone-command-processor)
     CHECK_EQUAL(WEXITSTATUS(system("exit 3")), 3);
     FILE *pipe = popen("echo x", "r");
+    // NOLINTEND(bugprone-command-processor)
     CHECK(pipe && fgetc(pipe) == 'x' && fgetc(pipe) == '\n' && !pclose(pipe));
 }
 
@@ -202,8 +205,9 @@ int main(int argc, char **argv)
     next = (rank + 1) % size;
     previous = (rank + size - 1) % size;
     work();
-    for (char *more; is_asked("greedy") && rank == 1 && (more = malloc(LONGEST));)
-        explicit_bzero(more, LONGEST);
+    while (is_asked("greedy") && rank == 1)
+        CHECK(mmap(NULL, LONGEST, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) !=
+              MAP_FAILED);
     finalize();
     CHECK(interruptions == is_asked("interrupted"));
 }

@@ -26,3 +26,7 @@ kill -KILL $!
 wait $! 2> /dev/null
 grep -x '[0-9]*' output > children
 eventually are_gone children
+
+# A process with no launcher fails with the ranks that it spawned, however late they do.
+"$actor" "spawn=$actor,answer,finalize,sleep=300,exit=5" > output 2> errors
+same "status $?" 'status 5'

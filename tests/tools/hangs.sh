@@ -17,7 +17,7 @@ start() { # NAME COMMAND...
 }
 
 # The slow ones start first, and so have the longest to be misjudged.
-slow=(threads_late computing polling stopped server)
+slow=(threads_late threads_timed computing polling stopped server)
 for way in "${slow[@]}"; do
     start "$way" mpiexec -n 2 ./stuck "$way"
 done
@@ -27,18 +27,47 @@ start connected mpiexec -n 2 ./stuck server
 eventually has_lines connected.out 1
 start client env PORT="$(< connected.out)" mpiexec ./stuck client
 slow+=(computing_apart stopped_apart connected client)
+# Each fabric that can be had here, as the words that put a job on it.
+declare -A fabrics
+if DUNLIN_TRANSPORTS=ofi FI_PROVIDER=tcp mpiexec -n 2 "$actor" 2> /dev/null; then
+    fabrics[ofi]='DUNLIN_TRANSPORTS=ofi FI_PROVIDER=tcp'
+fi
+if [[ -f $build/tests/verbs/libibverbs.so.1 ]]; then
+    fabrics[verbs]="DUNLIN_TRANSPORTS=verbs DUNLIN_RAILS=lo,model0:2,model1:2"
+fi
+start_on() { # FABRIC WAY
+    # shellcheck disable=SC2086 # the words are meant to split
+    touch "$1_$2.model" && start "$1_$2" env ${fabrics[$1]} VERBS_MODEL="$1_$2.model" \
+        LD_LIBRARY_PATH="$build/tests/$1" mpiexec -n 2 "${apart[@]}" ./stuck "$2"
+}
+if [[ -v fabrics[verbs] ]]; then
+    VERBS_MODEL_SLOW_UNTIL=go start_on verbs reading
+    slow+=(verbs_reading)
+fi
+
+cuttable=()
 if unshare --map-root-user --net ip link set lo up 2> /dev/null; then
-    start in_flight unshare --map-root-user --net sh -c \
-        'ip link set lo up && exec mpiexec -n 2 -genv DUNLIN_TRANSPORTS tcp ./stuck in_flight'
-    eventually has_lines in_flight.out 1
-    in_its_network() {
-        nsenter --target "${launchers[in_flight]}" --user --net --preserve-credentials "$@"
-    }
-    slow+=(in_flight)
+    cuttable=(tcp ${fabrics[ofi]:+ofi})
 else
     echo 'skipping bytes in flight, for want of a network namespace'
 fi
+for link in "${cuttable[@]}"; do
+    start "cut_$link" env DUNLIN_TRANSPORTS="$link" FI_PROVIDER=tcp unshare --map-root-user --net sh -c \
+        'ip link set lo up && exec mpiexec -n 2 ./stuck in_flight'
+    slow+=("cut_$link")
+done
+set_networks() { # up|down
+    for link in "${cuttable[@]}"; do
+        eventually has_lines "cut_$link.out" 1
+        nsenter --target "${launchers[cut_$link]}" --user --net --preserve-credentials ip link set lo "$1"
+    done
+}
 
+for fabric in "${!fabrics[@]}"; do
+    for way in long_sends locks threads; do
+        start_on "$fabric" "$way"
+    done
+done
 for way in long_sends locks files spawned threads funneled; do
     start "$way" mpiexec -n 2 ./stuck "$way"
 done
@@ -54,7 +83,8 @@ start epochs mpiexec -n 3 "${apart[@]}" ./stuck epochs
 start flood mpiexec -n 2 -genv DUNLIN_UNRECEIVED_LIMIT 64K ./stuck flood
 start flood_apart mpiexec -n 2 -genv DUNLIN_UNRECEIVED_LIMIT 64K "${apart[@]}" ./stuck flood
 start timeout mpiexec -n 2 --timeout 7 "${apart[@]}" ./stuck computing
-[[ -v launchers[in_flight] ]] && in_its_network ip link set lo down && touch cut
+set_networks down
+touch cut
 cut_at=$SECONDS
 
 # shows NAME HEADLINE LINE...: the job's last picture comes to be this, but for its call sites.
@@ -80,10 +110,8 @@ world='on MPI_COMM_WORLD' mutual='(0 waits for rank 1; 1 for rank 0)' both='cycl
 deadlocks alone "rank 0: in MPI_Recv, waiting for rank 0: a message with tag 7 $world" 'cycle: 0 -> 0'
 
 # The ranks' link gives a dead network up after a quarter of a minute, so it must not stay so for long.
-if [[ -v launchers[in_flight] ]]; then
-    sleep $((SECONDS - cut_at < 8 ? 8 - SECONDS + cut_at : 0))
-    in_its_network ip link set lo up
-fi
+sleep $((SECONDS - cut_at < 8 ? 8 - SECONDS + cut_at : 0))
+set_networks up
 
 deadlocks ring "ranks 0-12 on a, b: in MPI_Recv (0 waits for rank 1; 1 for rank 2; 2 for rank 3; 3 for rank 4; ...): a message with tag 7 $world" \
     "cycle: $(seq -s ' -> ' 0 10) -> ... -> 12 -> 0"
@@ -113,6 +141,11 @@ deadlocks flood "rank 0: in MPI_Send, waiting for rank 1: a receive for 1000 byt
     'flow control holds back a send of rank 0, whose receiver has more unreceived data than DUNLIN_UNRECEIVED_LIMIT allows'
 eventually grep -q DUNLIN_UNRECEIVED_LIMIT flood_apart.err
 eventually grep -q deadlock threads.err
+for fabric in "${!fabrics[@]}"; do
+    deadlocks "${fabric}_long_sends" "ranks 0-1 on a, b: in MPI_Send $mutual: a receive for 1048576 bytes with tag 1 $world" "$both"
+    deadlocks "${fabric}_locks" "ranks 0-1 on a, b: in MPI_Win_lock $mutual: a lock on a window of 2 ranks" "$both"
+    eventually grep -q deadlock "${fabric}_threads.err"
+done
 same "$(cat alone.err threads.err | grep -c deadlock)" 2
 
 site=$(sed -nE 's/.*MPI_Probe.*\[stuck\+(.*)\]/\1/p' probe.err)

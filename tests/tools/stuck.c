@@ -3,10 +3,12 @@
  */
 #include <mpi.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -168,6 +170,8 @@ static pthread_t start(void *(*run)(void *))
 
 static void threads(void)
 {
+    /* A long message has a link start all its own threads. */
+    MPI_Sendrecv_replace(bytes, sizeof bytes, MPI_BYTE, next, 0, next, 0, WORLD, MPI_STATUS_IGNORE);
     pthread_t thread = start(receive_aside);
     if (rank == 0)
         ring();
@@ -187,6 +191,48 @@ static void threads_late(void)
     pthread_t thread = start(send_late);
     ring();
     pthread_join(thread, NULL);
+}
+
+static sem_t due;
+
+static void look_for_go(int)
+{
+    if (access("go", F_OK) == 0)
+        sem_post(&due);
+}
+
+static void *send_when_due(void *unused)
+{
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+    while (sem_wait(&due))
+        continue;
+    return send_late(unused);
+}
+
+/* The sender sleeps without a timeout, but a timer's signal wakes it. */
+static void threads_timed(void)
+{
+    sem_init(&due, 0, 0);
+    signal(SIGALRM, look_for_go);
+    setitimer(ITIMER_REAL, &(struct itimerval){{1, 0}, {1, 0}}, NULL);
+    pthread_t thread = start(send_when_due);
+    ring();
+    pthread_join(thread, NULL);
+}
+
+/* The fabric takes long over a read, of which the target knows nothing. */
+static void reading(void)
+{
+    MPI_Win window;
+    MPI_Win_create(bytes, sizeof bytes / 2, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_lock_all(0, window);
+    if (rank == 0)
+        MPI_Get(bytes + sizeof bytes / 2, 1 << 18, MPI_BYTE, 1, 0, 1 << 18, MPI_BYTE, window);
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
 }
 
 static void computing(void)
@@ -269,10 +315,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {WAY(ring),    WAY(long_sends), WAY(flood),    WAY(probe),        WAY(requests),
-                WAY(barrier), WAY(roots),      WAY(locks),    WAY(epochs),       WAY(files),
-                WAY(spawned), WAY(threads),    WAY(funneled), WAY(threads_late), WAY(computing),
-                WAY(polling), WAY(stopped),    WAY(server),   WAY(in_flight),    WAY(client)};
+    } ways[] = {WAY(ring),          WAY(long_sends),   WAY(flood),     WAY(probe),
+                WAY(requests),      WAY(barrier),      WAY(roots),     WAY(locks),
+                WAY(epochs),        WAY(files),        WAY(spawned),   WAY(threads),
+                WAY(funneled),      WAY(threads_late), WAY(computing), WAY(polling),
+                WAY(stopped),       WAY(server),       WAY(in_flight), WAY(client),
+                WAY(threads_timed), WAY(reading)};
     program = argv[0];
     bool is_multiple = !strncmp(argv[1], "threads", strlen("threads"));
     MPI_Init_thread(&argc, &argv, is_multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &word);

@@ -12,6 +12,7 @@
  *   VERBS_MODEL_DOWN_AFTER  so many datagrams, that plane's ports go down, and hold their datagrams
  *   VERBS_MODEL_FAIL_AFTER  so many reads and writes, one in 20 breaks its connection
  *   VERBS_MODEL_LOCKABLE    the bytes that a process may lock, for regions and connections
+ *   VERBS_MODEL_SLOW_UNTIL  no read or write completes until this file exists
  *   VERBS_MODEL_LEVEL       the only service level that the switches carry
  */
 #include "verbs/model.h"
@@ -86,6 +87,7 @@ typedef struct {
 } Bell;
 
 static int file, host;
+static const char *slow_until;
 static uint64_t seed, locked, loss, longest, cut_after, deaf_after, down_after, fail_after,
     lockable, level;
 static OwnPair *own_pairs[PAIRS];
@@ -141,6 +143,7 @@ struct ibv_device **ibv_get_device_list(int *count)
         cut_after = harm("VERBS_MODEL_CUT_AFTER", UINT64_MAX);
         deaf_after = harm("VERBS_MODEL_DEAF_AFTER", UINT64_MAX);
         down_after = harm("VERBS_MODEL_DOWN_AFTER", UINT64_MAX);
+        slow_until = getenv("VERBS_MODEL_SLOW_UNTIL");
         level = harm("VERBS_MODEL_LEVEL", 0);
         fail_after = harm("VERBS_MODEL_FAIL_AFTER", UINT64_MAX);
         lockable = harm("VERBS_MODEL_LOCKABLE", UINT64_MAX);
@@ -406,6 +409,10 @@ static int poll_queue(struct ibv_cq *own, int most, struct ibv_wc *completions)
         *next = queue->completions[atomic_load(&queue->polled) % COMPLETIONS];
         OwnPair *pair = own_pairs[next->qp_num % PAIRS];
         CHECK(pair && pair->public.qp_num == next->qp_num);
+        const char *awaited =
+            fabric->pairs[next->qp_num % PAIRS].type == IBV_QPT_RC ? slow_until : NULL;
+        if (awaited && access(awaited, F_OK))
+            break;
         if (next->opcode != IBV_WC_RECV)
             pair->retired = next->imm_data;
     }

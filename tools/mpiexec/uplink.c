@@ -38,10 +38,34 @@ static Channel channel;
 static Flow flows[3];
 static int sinks[2];
 
+[[noreturn]] static void give_up(void)
+{
+    char tried[ADDRESSES_MAX * 96] = " nothing, as this host has all its addresses too";
+    for (int i = 0, length = 0; i < call_count; i++)
+        length += snprintf(tried + length, 96, "%s %s (%.40s)", i ? "," : "",
+                           ip_text(calls[i].visit.address).text, strerror(calls[i].error));
+    fprintf(stderr,
+            "mpiexec: %s cannot reach port %d of the host that started it: tried%s; unless the "
+            "mpiexec there has gone, choose ports that firewalls allow with DUNLIN_PORTS\n",
+            tree.name, tree.terms.parent.port, tried);
+    exit(EXIT_FAILURE);
+}
+
+/* The parent listens before it starts this agent, so it has gone if nothing does now. */
+static bool is_refused_everywhere(void)
+{
+    bool all = !channel.was_connected;
+    for (const Call *call = calls; call < calls + call_count; call++)
+        all &= call->error == ECONNREFUSED;
+    return all;
+}
+
 static void fail_call(Call *call, int error)
 {
     events_close(&call->socket);
     call->error = error;
+    if (is_refused_everywhere())
+        give_up();
     call->countdown = call->pause;
     call->pause = (int)smaller(2 * call->pause + 1, LONGEST_PAUSE_SECONDS);
 }
@@ -75,32 +99,9 @@ static void dial(Call *call)
         fail_call(call, errno);
 }
 
-[[noreturn]] static void give_up(void)
-{
-    char tried[ADDRESSES_MAX * 96] = " nothing, as this host has all its addresses too";
-    for (int i = 0, length = 0; i < call_count; i++)
-        length += snprintf(tried + length, 96, "%s %s (%.40s)", i ? "," : "",
-                           ip_text(calls[i].visit.address).text, strerror(calls[i].error));
-    fprintf(stderr,
-            "mpiexec: %s cannot reach port %d of the host that started it: tried%s; unless the "
-            "mpiexec there has gone, choose ports that firewalls allow with DUNLIN_PORTS\n",
-            tree.name, tree.terms.parent.port, tried);
-    exit(EXIT_FAILURE);
-}
-
-/* The parent listens before it starts this agent, so it has gone if nothing does now. */
-static bool is_refused_everywhere(void)
-{
-    bool all = true;
-    for (const Call *call = calls; call < calls + call_count; call++)
-        all &= call->error == ECONNREFUSED;
-    return all;
-}
-
 void uplink_tick(void)
 {
-    if (!channel.was_connected &&
-        (++seconds_unanswered >= CHANNEL_LOST_SECONDS || is_refused_everywhere()))
+    if (!channel.was_connected && ++seconds_unanswered >= CHANNEL_LOST_SECONDS)
         give_up();
     channel_tick(&channel);
     for (Call *call = calls; call < calls + call_count && !channel.is_closed; call++)
@@ -197,8 +198,9 @@ bool uplink_open(const char *name, Problem *problem)
         Call *call = &calls[call_count++];
         *call =
             (Call){{tree.terms.secret, parent->addresses[index], claim}, .watch = {advance_call}};
-        dial(call);
     }
+    for (Call *call = calls; call < calls + call_count; call++)
+        dial(call);
     if (!call_count)
         give_up();
     tree_keep_time();

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -278,8 +279,13 @@ NetLink *ofi_open(OfiWish wish, uint64_t id, NetName *own, Excuse *excuse)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    /* They inherit a name too, by which base/bystanders.c tells them from the program's. */
+    char own_name[16] = "";
+    prctl(PR_GET_NAME, own_name, 0, 0, 0);
+    prctl(PR_SET_NAME, "dunlin-fabric", 0, 0, 0);
     int error;
     const char *failed = build(link, wish.peers, &error);
+    prctl(PR_SET_NAME, own_name, 0, 0, 0);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (knows_cores)
         sched_setaffinity(0, sizeof cores, &cores);

@@ -298,6 +298,11 @@ void connection_take_frame(Track *track, const Frame *frame)
         peer_require_sense(track->peer, false);
 }
 
+bool rdma_is_under_way(const Track *track)
+{
+    return track->outgoing && track->outgoing->operation_count;
+}
+
 void connections_abort(Track *track)
 {
     Connection *connection = track->outgoing;

@@ -259,6 +259,7 @@ void rdma_start(Rdma *rdma);
 void rdma_complete(const struct ibv_wc *completion);
 bool connection_is_busy(const Connection *connection); /* which may be NULL */
 void connection_take_frame(Track *track, const Frame *frame);
+bool rdma_is_under_way(const Track *track);
 void connections_abort(Track *track); /* their operations then fail */
 void connections_close(VerbsLink *link);
 

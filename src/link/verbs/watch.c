@@ -232,6 +232,14 @@ int64_t link_time_to_sweep(VerbsLink *link, int64_t now)
     return due > now ? due - now : 0;
 }
 
+static bool has_rdma_under_way(VerbsPeer *peer)
+{
+    FOR_EACH_TRACK (track, peer)
+        if (rdma_is_under_way(track))
+            return true;
+    return false;
+}
+
 /* A farewell says that all before it has been confirmed. So its receiver owes nothing but word of
  * it, and its sender need not wait long for that. */
 static bool settle_peer(VerbsPeer *peer, bool is_leaving)
@@ -243,7 +251,7 @@ static bool settle_peer(VerbsPeer *peer, bool is_leaving)
     if (awaits_confirmation(peer))
         return false;
     if (!is_leaving)
-        return true;
+        return !has_rdma_under_way(peer);
     FOR_EACH_TRACK (track, peer)
         if (track->index && track->channel.has_news)
             track_owe_report(track);
