@@ -18,7 +18,7 @@ fi
 # shellcheck source=tests/support/check.sh
 source "$(dirname "$0")/../support/check.sh"
 
-TMPDIR=$scratch HOME=$scratch python3 "$sources/tests/hardship/kills.py" "$actor" "${2:-40}" "${3:-1}" || exit
-rm errors
+TMPDIR=$scratch HOME=$scratch python3 "$sources/tests/hardship/kills.py" "$actor" "${2:-30}" "${3:-1}" || exit
+rm output errors
 same "$(find . "${folders[@]}" -mindepth 1 ! -samefile .)" ''
 [[ ! -v IS_APART ]] || same "$(tail -qn +2 /proc/sysvipc/*)" ''

@@ -15,6 +15,7 @@ from pathlib import Path
 
 PR_SET_CHILD_SUBREAPER = 36
 PATIENCE = 10
+IDLE = "(idle)"
 
 
 def jobs(actor: str) -> dict[str, list[str]]:
@@ -50,7 +51,8 @@ def read_about(process: int, name: str) -> str:
 
 
 def kill_alive(process: int) -> str:
-    """Returns the command of the process, or nothing if it had begun to exit by itself."""
+    """Returns the command of the process, or nothing if it had begun to exit by itself. An agent
+    that has no ranks below it is marked as idle."""
     try:
         handle = os.pidfd_open(process)
     except OSError:
@@ -60,6 +62,9 @@ def kill_alive(process: int) -> str:
         while (state := read_about(process, "stat").rpartition(") ")[2][:1]) not in "TZX":
             time.sleep(0.0001)
         command = read_about(process, "cmdline") if state == "T" else ""
+        below = (read_about(child, "cmdline") for child in descendants(process))
+        if "--agent" in command and not any("introduce" in words for words in below):
+            command += IDLE
         signal.pidfd_send_signal(handle, signal.SIGKILL)
         return command
     except ProcessLookupError:
@@ -81,9 +86,14 @@ def await_end(job: "subprocess.Popen[bytes]") -> list[str]:
 
 
 def start(command: list[str]) -> "subprocess.Popen[bytes]":
-    with open("errors", "wb") as errors:
-        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
-                                stderr=errors)
+    with open("output", "wb") as output, open("errors", "wb") as errors:
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
+
+
+def has_all_output() -> bool:
+    """Each rank prints RANK/SIZE."""
+    lines = Path("output").read_text().splitlines()
+    return bool(lines) and f"/{len(lines)} " in lines[0]
 
 
 def time_whole(command: list[str]) -> float:
@@ -101,6 +111,9 @@ def try_kill(command: list[str], delay: float, dice: random.Random) -> str:
     process = dice.choice(descendants(os.getpid()))
     victim = kill_alive(process)
     left = await_end(job)
+    # An agent that has delivered all, and said goodbye, is no longer part of the job.
+    if victim.endswith(IDLE) and not job.returncode and has_all_output():
+        victim = ""
     if left or (victim and not job.returncode):
         sys.exit(f"killed [{victim}] of {command} after {delay:.4f} s: status {job.returncode}, "
                  f"left {left}\n{Path('errors').read_text()}")

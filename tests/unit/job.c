@@ -155,6 +155,8 @@ static void a_plain_pmi_launcher_will_do(void **state)
     assert_true(read(sockets[1], requests, sizeof requests - 1) > 0);
     assert_non_null(strstr(requests, "cmd=put kvsname=12.0 key=5-name value=6f6b\ncmd=barrier_in\n"
                                      "cmd=get kvsname=12.0 key=3-name\n"));
+    dprintf(sockets[1], "cmd=finalize_ack\n"); /* for the exit */
+    job_leave();
 }
 
 static void any_placement_reads_as_it_was_written(void **state)
