@@ -61,14 +61,15 @@ test-verbs: all
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target tests
 	@VERBS_VM_TIMEOUT=3600 tests/cluster/verbs.sh "$(BUILD)" all
 
-# Without binfmt_misc, an emulated process cannot start another of its kind, as spawning does.
+# Left out are networks, and what the emulator cannot do: spawn, hide its own memory, map 1 TiB.
 test-aarch64:
 	@tools/need_packages.sh clang-22 binutils-aarch64-linux-gnu libc6-dev-arm64-cross \
 	    libgcc-12-dev-arm64-cross qemu-user
 	@$(MAKE) -s configure BUILD="$(BUILD)-aarch64" CMAKE_FLAGS="--toolchain cmake/aarch64.cmake"
 	@cmake --build "$(BUILD)-aarch64" --parallel $(JOBS) --target job_tests
 	@ctest --test-dir "$(BUILD)-aarch64" --parallel $(JOBS) --output-on-failure --no-tests=error \
-	    --tests-regex '^(core|mpi|regressions|soak)\.' --exclude-regex 'ofi|spawn'
+	    --tests-regex '^(core|mpi|regressions|soak)\.' \
+	    --exclude-regex 'ofi|TRANSPORTS|failover|hosts|spawn|across_jobs|footprint|mpi\.op\.'
 
 models: configure
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target models
