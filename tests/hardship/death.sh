@@ -18,7 +18,10 @@ fi
 # shellcheck source=tests/support/check.sh
 source "$(dirname "$0")/../support/check.sh"
 
-TMPDIR=$scratch HOME=$scratch python3 "$sources/tests/hardship/kills.py" "$actor" "${2:-30}" "${3:-1}" || exit
+# LeakSanitizer starts a process of its own at exit, and waits for ever if that one is killed.
+export ASAN_OPTIONS=detect_leaks=0
+kills=$([[ ${SANITIZERS:-} ]] && echo 10 || echo 30)
+TMPDIR=$scratch HOME=$scratch python3 "$sources/tests/hardship/kills.py" "$actor" "${2:-$kills}" "${3:-1}" || exit
 rm output errors
 same "$(find . "${folders[@]}" -mindepth 1 ! -samefile .)" ''
 [[ ! -v IS_APART ]] || same "$(tail -qn +2 /proc/sysvipc/*)" ''
