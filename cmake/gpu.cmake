@@ -32,6 +32,11 @@ if(DUNLIN_HAS_VERBS)
   dunlin_add_run(gpu.verbs.dma_buf gpu.other_calls env STAND_IN_PEER_MEMORY=dma-buf ${job})
 endif()
 dunlin_add_run(gpu.report gpu.other_calls ${PROJECT_SOURCE_DIR}/tests/gpu/report.sh ${PROJECT_BINARY_DIR})
+if(DUNLIN_FC AND NOT DUNLIN_SANITIZE)
+  dunlin_add_run(gpu.sections gpu.other_calls env LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/stand_in
+                 ${PROJECT_SOURCE_DIR}/tests/support/fortran.sh ${PROJECT_BINARY_DIR}
+                 ${PROJECT_SOURCE_DIR}/tests/gpu/sections.f90 -lcuda)
+endif()
 unset(test_environment)
 
 if(NOT DUNLIN_SANITIZE)

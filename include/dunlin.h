@@ -41,7 +41,7 @@ typedef enum {
     DUNLIN_BAD_PEER,    /* no peer has that index */
     DUNLIN_BAD_ADDRESS, /* not an endpoint's address, or not one on this host */
     DUNLIN_BAD_HANDLER, /* the number is not below DUNLIN_HANDLERS */
-    DUNLIN_TOO_LONG,    /* an active message is longer than DUNLIN_ACTIVE_MAX */
+    DUNLIN_TOO_LONG     /* an active message is longer than DUNLIN_ACTIVE_MAX */
 } dunlin_result;
 
 const char *dunlin_result_text(dunlin_result result);

@@ -10,11 +10,6 @@ enum {
     /* Reading more than this to fold it is slower than slicing, despite the second wait. */
     FOLD_MOST_READ = 16 << 10,
     TALLY_MOST_READ = 64 << 10,
-    /* Longer blocks with only one reader go better by message, unless pieces can be ample. */
-    PERSONAL_MOST = 64 << 10,
-    AMPLE_PART = 16 << 10,
-    /* From here on they do in any case, since messages find the best way to copy. */
-    BY_MESSAGE_FROM = 2 << 20,
     LOOK_FOR = 4 * MICROSECOND, /* a few switches' worth */
 };
 
@@ -23,7 +18,7 @@ MeetingStyle meeting_style(const Area *area, const Collective *collective)
     if (!meeting_is_possible(collective))
         return MEETING_NONE;
     uint64_t length = block_length(collective, area->rank);
-    if (UNLIKELY(length > DEVICE_LENGTH) && area_is_on_devices(area))
+    if (UNLIKELY(length > DEVICE_LENGTH) && collective->reducer && area_is_on_devices(area))
         return MEETING_NONE;
     bool for_all = collective->kind == COLL_BARRIER || collective->kind == COLL_ALLREDUCE;
     if (area->crowded && for_all && length <= TALLY_MOST_READ / (uint64_t)area->size)
@@ -33,14 +28,10 @@ MeetingStyle meeting_style(const Area *area, const Collective *collective)
         return MEETING_FOLD;
     case COLL_BCAST:
     case COLL_ALLGATHER:
-        return area->size > 2 || length < BY_MESSAGE_FROM ? MEETING_MOVE : MEETING_NONE;
     case COLL_GATHER:
     case COLL_SCATTER:
     case COLL_ALLTOALL:
-        return length <= PERSONAL_MOST ||
-                       (part_of_slot(area) >= AMPLE_PART && length < BY_MESSAGE_FROM)
-                   ? MEETING_MOVE
-                   : MEETING_NONE;
+        return MEETING_MOVE;
     case COLL_REDUCE:
     case COLL_ALLREDUCE:
         if (length <= CELL_PAYLOAD || length <= FOLD_MOST_READ / (uint64_t)area->most_operands)
@@ -91,6 +82,7 @@ void meeting_begin(Meeting *meeting, Area *area, const Collective *collective, M
     meeting->collective = collective;
     meeting->style = style;
     meeting->result = COLL_OK;
+    meeting->needs_messages = false;
     meeting->first = area->round;
     meeting->stride = meeting->posted = meeting->folded = meeting->finished = 0;
     meeting->operands = meeting->sources = 0;
@@ -172,7 +164,7 @@ static Advance wait_to_advance(Meeting *meeting)
     return advance;
 }
 
-CollResult meeting_run(Area *area, const Collective *collective, MeetingStyle style)
+bool meeting_run(Area *area, const Collective *collective, MeetingStyle style, CollResult *result)
 {
     Meeting meeting;
     meeting_begin(&meeting, area, collective, style);
@@ -183,5 +175,6 @@ CollResult meeting_run(Area *area, const Collective *collective, MeetingStyle st
         if (advance == ADVANCE_STUCK)
             advance = wait_to_advance(&meeting);
     }
-    return meeting.result;
+    *result = meeting.result;
+    return !meeting.needs_messages;
 }

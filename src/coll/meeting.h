@@ -22,6 +22,7 @@ typedef struct {
     const Collective *collective;
     MeetingStyle style;
     CollResult result;
+    bool needs_messages;    /* it only agrees on the length, and the data is still to move */
     uint64_t length;        /* of a block, or of a share */
     uint64_t piece, stride; /* how much of each a round carries, and how far apart in a post */
     uint64_t first, rounds;
@@ -44,8 +45,8 @@ Advance meeting_advance(Meeting *meeting);
 /* Names the members that a stuck meeting may be waiting for; see core/account.h. */
 COLD void meeting_tell_awaited(const Meeting *meeting);
 
-/* Begins a meeting and waits for its end. */
-CollResult meeting_run(Area *area, const Collective *collective, MeetingStyle style);
+/* Begins a meeting and waits for its end. Returns false if it `needs_messages`. */
+bool meeting_run(Area *area, const Collective *collective, MeetingStyle style, CollResult *result);
 
 [[noreturn]] COLD void meeting_refuse(const Area *area, uint64_t own_length, int rank,
                                       uint64_t length);

@@ -10,6 +10,11 @@ enum {
     PIECES = 4,
     LEAST_PIECE = 32 << 10,
     PREFETCH_MOST = 1 << 10,
+    /* Longer blocks with only one reader go better by message, unless pieces can be ample. */
+    PERSONAL_MOST = 64 << 10,
+    AMPLE_PART = 16 << 10,
+    /* From here on they do in any case, since messages find the best way to copy. */
+    BY_MESSAGE_FROM = 2 << 20,
 };
 
 static bool is_personal(CollKind kind)
@@ -17,6 +22,17 @@ static bool is_personal(CollKind kind)
     return kind == COLL_SCATTER || kind == COLL_ALLTOALL;
 }
 
+static bool suits_messages(const Area *area, CollKind kind, uint64_t length)
+{
+    if (length > DEVICE_LENGTH && area_is_on_devices(area))
+        return true;
+    if (kind == COLL_BCAST || kind == COLL_ALLGATHER)
+        return area->size == 2 && length >= BY_MESSAGE_FROM;
+    return length > PERSONAL_MOST && (part_of_slot(area) < AMPLE_PART || length >= BY_MESSAGE_FROM);
+}
+
+/* Members that disagree on the length must not part ways over it, so even blocks that go by message
+ * take one round, in which only their length is posted. */
 void meeting_cut_blocks(Meeting *meeting, uint64_t length)
 {
     const Area *area = meeting->area;
@@ -24,8 +40,14 @@ void meeting_cut_blocks(Meeting *meeting, uint64_t length)
     meeting->length = meeting->piece = length;
     meeting->stride = personal ? length : 0;
     meeting->rounds = 1;
+    meeting->needs_messages = false;
     if (length <= CACHE_LINE)
         return;
+    if (UNLIKELY(suits_messages(area, meeting->collective->kind, length))) {
+        meeting->needs_messages = true;
+        meeting->piece = meeting->stride = 0;
+        return;
+    }
     uint64_t most = personal ? part_of_slot(area) : area->slot_length;
     if (!area->crowded)
         most = smaller(most, larger(LEAST_PIECE, ROUND_UP(length / PIECES, CACHE_LINE)));
@@ -102,7 +124,8 @@ COLD static void adopt_length(Meeting *meeting, int rank, uint64_t length)
 {
     Meeting adopted = *meeting;
     meeting_cut_blocks(&adopted, length);
-    if (!has_one_source(meeting->collective) && (adopted.rounds > 1 || meeting->rounds > 1))
+    if (!has_one_source(meeting->collective) && (adopted.rounds > 1 || meeting->rounds > 1 ||
+                                                 adopted.needs_messages != meeting->needs_messages))
         meeting_refuse(meeting->area, meeting->length, rank, length);
     if (adopted.result == COLL_OK)
         adopted.result =
@@ -192,7 +215,7 @@ bool meeting_move(Meeting *meeting)
 {
     bool moved = meeting->posted < meeting->rounds && (!is_source(meeting) || post_piece(meeting));
     /* The last post is on its way to its readers meanwhile. */
-    if (moved && ++meeting->posted == meeting->rounds)
+    if (moved && ++meeting->posted == meeting->rounds && !meeting->needs_messages)
         copy_own_block(meeting);
     if (meeting->finished == meeting->posted || !take_pieces(meeting))
         return moved;

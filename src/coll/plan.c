@@ -96,13 +96,19 @@ static Buffer unmarked(Buffer buffer)
     return buffer.layout == device_bytes ? buffer_of_bytes(buffer.base, buffer.length) : buffer;
 }
 
-/* Has a long reduction work in the GPU that holds its buffers, or adds no steps and returns false.
- * The messages are the same either way, so each member decides for itself. */
+/* Has a long reduction, or alltoall in place, work in the GPU that holds its buffers, or adds no
+ * steps and returns false. The messages are the same either way, so each member decides for itself.
+ */
 NOINLINE static bool add_steps_on_device(Schedule *schedule, const Collective *collective)
 {
     Buffer send = collective->send.first, receive = collective->receive.first;
-    if (!collective->reducer || send.length <= DEVICE_LENGTH ||
-        !(schedule->gpu = reducer_device(collective->reducer, send, receive)))
+    if (send.length <= DEVICE_LENGTH)
+        return false;
+    if (collective->reducer)
+        schedule->gpu = reducer_device(collective->reducer, send, receive);
+    else if (collective->in_place && buffer_is_on_device(send))
+        schedule->gpu = gpu_allocation(buffer_first_byte(send)).gpu;
+    if (!schedule->gpu)
         return false;
     Collective plain = *collective;
     plain.send.first = unmarked(send);
@@ -262,6 +268,13 @@ static void leave_queue(Plan *plan)
         core_start_task(team->endpoint, &CONTAINER_OF(team->queue.next, Plan, queue)->task);
 }
 
+static void turn_to_messages(Plan *plan)
+{
+    plan->stage = STAGE_MESSAGES;
+    leave_queue(plan);
+    build_schedule(plan, &plan->collective, &plan->team->started);
+}
+
 /* Decides what the first plan in the queue does next. Errands share its tag. */
 static void take_turn(Plan *plan)
 {
@@ -278,21 +291,23 @@ static void take_turn(Plan *plan)
         meeting_begin(&plan->meeting, track->area, &plan->collective, style);
         area_change_drowsy(track->area, 1); /* whoever waits for it may sleep at any time */
     } else {
-        plan->stage = STAGE_MESSAGES;
-        leave_queue(plan);
-        build_schedule(plan, &plan->collective, track);
+        turn_to_messages(plan);
     }
 }
 
 static Advance advance_meeting(Plan *plan)
 {
     Advance advance = meeting_advance(&plan->meeting);
-    if (advance == ADVANCE_ENDED) {
-        plan->result = plan->meeting.result;
-        area_change_drowsy(plan->meeting.area, -1);
+    if (advance != ADVANCE_ENDED)
+        return advance;
+    plan->result = plan->meeting.result;
+    area_change_drowsy(plan->meeting.area, -1);
+    if (!plan->meeting.needs_messages) {
         leave_queue(plan);
+        return ADVANCE_ENDED;
     }
-    return advance;
+    turn_to_messages(plan);
+    return advance_schedule(plan) == ADVANCE_ENDED ? ADVANCE_ENDED : ADVANCE_MOVED;
 }
 
 static Advance advance_plan(Plan *plan)

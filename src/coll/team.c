@@ -9,6 +9,9 @@
 /* An area costs about as much as this many collectives save by it. */
 enum { FIRST_TRY = 16 };
 
+/* So many bytes that nobody needs cost less than messages would. */
+enum { SHORT_PADDING = 4 << 10 };
+
 Team *team_create(Endpoint *endpoint, uint64_t context, PeerMap members, int rank,
                   const PeerMap *remote)
 {
@@ -78,21 +81,76 @@ const Shape *team_shape(Team *team)
     return &team->shape;
 }
 
-NOINLINE static CollResult run_in_full(Team *team, const Collective *collective)
+/* Runs `meets` if it can, and else `collective`, which has the same effect. */
+static CollResult meet_or_send(Team *team, const Collective *meets, const Collective *collective)
 {
     Track *track = &team->blocking;
-    MeetingStyle style = track_style(track, collective);
+    MeetingStyle style = track_style(track, meets);
+    CollResult result;
     if (style != MEETING_NONE) {
-        visit_layouts(collective, layout_retain);
-        CollResult result = meeting_run(track->area, collective, style);
-        visit_layouts(collective, layout_release);
+        visit_layouts(meets, layout_retain);
+        if (UNLIKELY(!meeting_run(track->area, meets, style, &result)))
+            result = plan_run(team, collective);
+        visit_layouts(meets, layout_release);
         return result;
     }
-    CollResult result = plan_run(team, collective);
-    if (team_may_meet(team, collective))
+    result = plan_run(team, collective);
+    if (team_may_meet(team, meets))
         for (const Collective *errand; (errand = track_next_errand(team, track));)
             plan_run(team, errand);
     return result;
+}
+
+/* All members know every block of an allgather. If those are short or not too uneven, they meet as
+ * if each were the longest. */
+static CollResult allgather_varying(Team *team, const Collective *collective)
+{
+    Collective even = *collective;
+    Buffer *longest = &even.receive.first;
+    uint64_t total = 0;
+    *longest = (Buffer){};
+    for (int rank = 0; rank < team->members.size; rank++) {
+        Buffer block = blocks_at(&collective->receive, rank);
+        total += block.length;
+        *longest = block.length > longest->length ? block : *longest;
+    }
+    even.varying =
+        longest->length > larger(SHORT_PADDING, 2 * total / (uint64_t)team->members.size);
+    return meet_or_send(team, &even, collective);
+}
+
+/* Likewise every share of a reduce-scatter. If all together are short, each member reduces all. */
+static CollResult reduce_scatter_short(Team *team, const Collective *collective)
+{
+    alignas(max_align_t) char bytes[SHORT_PADDING];
+    Buffer all = buffer_of_bytes(bytes, collective->send.first.length);
+    Buffer own = collective->receive.first;
+    Collective whole = {COLL_ALLREDUCE, .send = collective->send, .receive.first = all,
+                        .reducer = collective->reducer};
+    uint64_t offset = 0;
+    for (int rank = 0; rank < team->shape.rank; rank++)
+        offset += collective->shares[rank];
+    visit_layouts(collective, layout_retain);
+    CollResult result = meet_or_send(team, &whole, &whole);
+    buffer_write(own, 0, bytes + offset, own.length);
+    visit_layouts(collective, layout_release);
+    return result;
+}
+
+NOINLINE static CollResult run_varying(Team *team, const Collective *collective)
+{
+    team_shape(team);
+    if (team->may_meet && collective->kind == COLL_ALLGATHER && collective->receive.each)
+        return allgather_varying(team, collective);
+    if (team->may_meet && collective->shares && collective->send.first.length <= SHORT_PADDING)
+        return reduce_scatter_short(team, collective);
+    return plan_run(team, collective);
+}
+
+NOINLINE static CollResult run_in_full(Team *team, const Collective *collective)
+{
+    return UNLIKELY(collective->varying) ? run_varying(team, collective)
+                                         : meet_or_send(team, collective, collective);
 }
 
 CollResult coll_run(Team *team, const Collective *collective)

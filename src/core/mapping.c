@@ -25,7 +25,7 @@ struct Mappings {
     List all;
 };
 
-Exposure expose_device_memory(const void *address)
+Exposure expose_device_memory(const void *address, uint64_t length)
 {
     Allocation allocation = gpu_allocation(address);
     Exposure exposure = {.is_on_device = true,
@@ -33,7 +33,7 @@ Exposure expose_device_memory(const void *address)
                          .start = (uintptr_t)allocation.start,
                          .size = allocation.size,
                          .offset = (uintptr_t)address - (uintptr_t)allocation.start};
-    if (gpu_export(&allocation, &exposure.handle))
+    if (allocation_holds(allocation, address, length) && gpu_export(&allocation, &exposure.handle))
         exposure.process = getpid();
     return exposure;
 }
@@ -41,7 +41,7 @@ Exposure expose_device_memory(const void *address)
 Exposure expose_slot(const StageSlot *slot)
 {
     if (slot->device)
-        return expose_device_memory(slot->memory);
+        return expose_device_memory(slot->memory, SLOT_SIZE);
     return (Exposure){.process = slot->name.process,
                       .id = slot->name.offset,
                       .start = (uintptr_t)slot->memory,
@@ -114,7 +114,7 @@ static Mapping *find(const Mappings *mappings, const Peer *owner, const Exposure
 }
 
 /* The driver may refuse to map an allocation while a freed one at its address is mapped. */
-static void unmap_replaced(Mappings *mappings, const Peer *owner, const Exposure *fresh)
+static void unmap_overlapping(Mappings *mappings, const Peer *owner, const Exposure *fresh)
 {
     LIST_FOR_EACH (node, &mappings->all) {
         Mapping *each = CONTAINER_OF(node, Mapping, link);
@@ -146,8 +146,12 @@ char *mapping_open(Endpoint *endpoint, const Peer *owner, const Exposure *exposu
     Mappings *mappings = mappings_of(endpoint);
     Mapping *found = find(mappings, owner, exposure, gpu);
     if (!found) {
-        unmap_replaced(mappings, owner, exposure);
+        unmap_overlapping(mappings, owner, exposure);
         char *memory = map(owner, exposure, gpu);
+        if (!memory) { /* it maps whole blocks, which small allocations share, and may lack room */
+            unmap_overlapping(mappings, owner, &(Exposure){.size = UINT64_MAX});
+            memory = map(owner, exposure, gpu);
+        }
         if (!memory)
             return NULL;
         found = allocate(sizeof *found);

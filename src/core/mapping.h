@@ -21,8 +21,8 @@ typedef struct {
     };
 } Exposure;
 
-/* Nothing, unless the address is in device memory that has an IPC handle. */
-Exposure expose_device_memory(const void *address);
+/* Nothing, unless the bytes are in one allocation of device memory that has an IPC handle. */
+Exposure expose_device_memory(const void *address, uint64_t length);
 Exposure expose_slot(const StageSlot *slot);
 
 typedef struct Mapping Mapping;

@@ -3,7 +3,7 @@
  * On one host, one side exposes memory and the other copies. The receiver's acceptance exposes its
  * buffer if it can, and the sender then writes it all. Otherwise the sender lends pieces for the
  * receiver to read: its own buffer, or slots that it fills, on its device or pinned. A peer that
- * has no access to a device declines, and from then on gets pinned slots.
+ * has no access to a device declines, and gets pinned slots.
  *
  * Between hosts, each piece is a transfer of its own from and to a pinned slot, unless the link
  * can reach the buffer itself. It is offered and accepted like any other, but names its whole and
@@ -11,6 +11,7 @@
  */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/fatal.h"
 #include "core/mapping.h"
 #include "core/network.h"
@@ -32,13 +33,16 @@ typedef struct {
     Operation apart; /* its own transfer with that host */
 } Piece;
 
+/* A refusal of access may have been for lack of room, so it is not final. */
+enum { REFUSAL_LASTS = 2 * SECOND };
+
 enum { IN, OUT };
 
 struct Pipeline {
     List waiting[2]; /* for a slot */
     List copying[2];
     List lent;
-    bool has_declined, was_declined; /* access to the other's device */
+    int64_t no_access_until[2]; /* IN: this side's to the other's device; OUT: the reverse */
 };
 
 /* What follows an Acceptance on one host. */
@@ -65,11 +69,16 @@ static Pipeline *pipeline_of(Peer *peer)
         for (int way = IN; way <= OUT; way++) {
             list_init(&pipeline->waiting[way]);
             list_init(&pipeline->copying[way]);
+            pipeline->no_access_until[way] = setting_value(SETTING_CROSS_MEMORY) ? 0 : INT64_MAX;
         }
         list_init(&pipeline->lent);
-        pipeline->has_declined = pipeline->was_declined = !setting_value(SETTING_CROSS_MEMORY);
     }
     return peer->pipeline;
+}
+
+static bool may_have_access(const Pipeline *pipeline, int way)
+{
+    return !pipeline->no_access_until[way] || clock_now() > pipeline->no_access_until[way];
 }
 
 static Piece *piece_create(Endpoint *endpoint, Transfer *whole, uint64_t offset, uint64_t length)
@@ -137,12 +146,12 @@ static bool start_copy_with(Piece *piece, const Exposure *exposure)
 {
     Transfer *whole = piece->whole;
     Pipeline *pipeline = whole->peer->pipeline;
-    if (exposure->is_on_device && (!whole->gpu || pipeline->has_declined))
+    if (exposure->is_on_device && (!whole->gpu || !may_have_access(pipeline, IN)))
         return false;
     char *memory =
         mapping_open(piece->endpoint, whole->peer, exposure, whole->gpu, &piece->mapping);
     if (!memory) {
-        pipeline->has_declined = true;
+        pipeline->no_access_until[IN] = clock_now() + REFUSAL_LASTS;
         return false;
     }
     start_copy(piece, memory, exposure->is_on_device);
@@ -150,14 +159,12 @@ static bool start_copy_with(Piece *piece, const Exposure *exposure)
     return true;
 }
 
-/* The GPU whose engines can copy the buffer: the one that holds it, or has pinned all of it. */
+/* The GPU whose engines can copy the buffer: the one that holds it, or has pinned it. */
 static Gpu *gpu_for(Buffer buffer)
 {
-    Allocation found = gpu_allocation(buffer_first_byte(buffer));
-    if (buffer.layout)
-        return buffer.layout->on_device ? found.gpu : NULL;
-    return (uintptr_t)buffer.base + buffer.length <= (uintptr_t)found.start + found.size ? found.gpu
-                                                                                         : NULL;
+    return !buffer.layout || buffer.layout->on_device
+               ? gpu_allocation(buffer_first_byte(buffer)).gpu
+               : NULL;
 }
 
 static void begin(Endpoint *endpoint, Transfer *whole)
@@ -240,9 +247,9 @@ static bool start_sending(Piece *piece)
     Pipeline *pipeline = whole->peer->pipeline;
     Buffer buffer = buffer_of(piece);
     bool is_on_device = buffer_is_on_device(buffer);
-    bool by_ipc = is_on_device && whole->peer_reads_devices && !pipeline->was_declined;
+    bool by_ipc = is_on_device && whole->peer_reads_devices && may_have_access(pipeline, OUT);
     if (by_ipc && buffer_is_contiguous(buffer)) {
-        Exposure own = expose_device_memory((char *)buffer.base + piece->offset);
+        Exposure own = expose_device_memory((char *)buffer.base + piece->offset, piece->length);
         if (own.process) {
             lend(piece, own);
             return true;
@@ -271,7 +278,7 @@ static void end_sent_apart(Operation *apart)
 static void restage(Piece *piece)
 {
     Pipeline *pipeline = piece->whole->peer->pipeline;
-    pipeline->was_declined = true;
+    pipeline->no_access_until[OUT] = clock_now() + REFUSAL_LASTS;
     release_slot(piece);
     move_to(&pipeline->waiting[OUT], piece);
 }
@@ -331,8 +338,9 @@ NOINLINE void pieces_receive(Endpoint *endpoint, Transfer *receive, const Offer 
     LocalAcceptance local = {.terms = {receive->length, 0, METHOD_IN_PIECES},
                              .reads_devices = receive->gpu};
     if (!peer->remote && buffer.layout == device_bytes &&
-        (peer->pipeline->has_declined || !prefers_to_read(receive, offer)))
-        local.buffer = expose_device_memory((char *)buffer.base + receive->carried);
+        (!may_have_access(peer->pipeline, IN) || !prefers_to_read(receive, offer)))
+        local.buffer = expose_device_memory((char *)buffer.base + receive->carried,
+                                            receive->length - receive->carried);
     send_packet(endpoint, peer, PACKET_ACCEPT, (PacketHeader){offer->transfer, receive->id}, &local,
                 peer->remote ? sizeof local.terms : sizeof local);
 }

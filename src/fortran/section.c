@@ -97,7 +97,7 @@ static inline __attribute__((always_inline)) void move_row(Copy *copy, char *row
             memcpy(row + i * step, element, bytes);
 }
 
-static void move(Copy *copy, bool back)
+static void move_on_host(Copy *copy, bool back)
 {
     const Section *section = &copy->section;
     size_t bytes = section->element_bytes, row_bytes = bytes * section->dimensions[0].extent;
@@ -118,8 +118,14 @@ static void move(Copy *copy, bool back)
         if (i < section->rank)
             row += section->dimensions[i].step;
     }
+}
+
+static void move(Copy *copy, bool back)
+{
+    if (!MPIR_Fortran_move_on_device(&copy->section, copy->elements, back ? copy->before : NULL))
+        move_on_host(copy, back);
     if (copy->before)
-        memcpy(copy->before, copy->elements, section->bytes);
+        memcpy(copy->before, copy->elements, copy->section.bytes);
 }
 
 static void fill(Follower *follower)

@@ -45,6 +45,10 @@ typedef struct {
 EXPORT int MPIR_Fortran_section_type(const Caller *caller, const Section *section, int partitions,
                                      MPI_Count count, MPI_Datatype *type);
 
+/* Does nothing and returns false unless the section is in GPU memory. Then it copies the section to
+ * `elements`; or, given `before`, copies back those of `elements` that differ from it. */
+EXPORT bool MPIR_Fortran_move_on_device(const Section *section, char *elements, const char *before);
+
 /* Hears of the life of a collective's request, under the library's lock. */
 typedef struct Follower {
     void (*starting)(struct Follower *follower); /* only if the request is persistent */

@@ -36,6 +36,8 @@ typedef struct {
     X(CUDA_RANGE_SIZE, CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                                        \
     X(CUDA_HOST_MEMORY, CU_MEMORYTYPE_HOST, 1)                                                     \
     X(CUDA_DEVICE_MEMORY, CU_MEMORYTYPE_DEVICE, 2)                                                 \
+    X(CUDA_MAPS_HOST, CU_CTX_MAP_HOST, 8)                                                          \
+    X(CUDA_ALL_COPIES_SYNCHRONOUS, CU_CTX_SYNC_MEMOPS, 0x80)                                       \
     X(CUDA_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                                \
     X(CUDA_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                             \
     X(CUDA_UNTIMED, CU_EVENT_DISABLE_TIMING, 2)                                                    \
@@ -57,6 +59,8 @@ enum { CUDA_CONSTANTS(CUDA_DEFINE_CONSTANT) };
     X(retain_primary, cuDevicePrimaryCtxRetain, CudaContext *, int)                                \
     X(context_id, cuCtxGetId, CudaContext, unsigned long long *)                                   \
     X(context_device, cuCtxGetDevice, int *)                                                       \
+    X(get_flags, cuCtxGetFlags, unsigned *)                                                        \
+    X(set_flags, cuCtxSetFlags, unsigned)                                                          \
     X(push, cuCtxPushCurrent_v2, CudaContext)                                                      \
     X(pop, cuCtxPopCurrent_v2, CudaContext *)                                                      \
     X(swap_capture_mode, cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode *)                 \

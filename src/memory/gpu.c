@@ -35,6 +35,7 @@ struct Gpu {
     int primary_of; /* the device's ordinal, or -1 */
     void *witness;  /* an allocation that goes when the context does */
     uint64_t witness_id;
+    bool is_settled;
     CudaStream streams[LANE_COUNT];
     char *bounces[LANE_COUNT], *porch;
     GpuMark *spare_marks;
@@ -149,7 +150,7 @@ Allocation gpu_allocation(const void *address)
         (!type && !is_managed))
         return (Allocation){};
     if (UNLIKELY(cuda.missing))
-        fatal("GPU buffers need the driver of CUDA 12.0 or later; this one has no %s",
+        fatal("GPU buffers need the driver of CUDA 12.1 or later; this one has no %s",
               cuda.missing);
     found.kind = is_managed                 ? MEMORY_MANAGED
                  : type == CUDA_HOST_MEMORY ? MEMORY_PINNED
@@ -159,14 +160,22 @@ Allocation gpu_allocation(const void *address)
     return found;
 }
 
-/* cudaMemcpy and cudaMemset may return before they finish. From now on they will not, for this
- * allocation; those already begun are in the default stream. */
-COLD static void settle(const void *address)
+/* cudaMemcpy and cudaMemset may return before they finish. This ends that for the allocation, and
+ * waits for those under way. Memory that belongs to no context takes no such setting, so there it
+ * is the context's. */
+NOINLINE static void settle(const void *address)
 {
-    if (cuda.set_attribute(&(unsigned){1}, CUDA_SYNCHRONOUS_COPIES, cuda_address(address)))
-        return;
     Gpu *gpu = gpu_allocation(address).gpu;
-    cuda_check(IN_CONTEXT(gpu, cuda.synchronize(NULL)), "finish the program's own work");
+    unsigned flags;
+    if (gpu->is_settled ||
+        !IN_CONTEXT(gpu, cuda.set_attribute(&(unsigned){1}, CUDA_SYNCHRONOUS_COPIES,
+                                            cuda_address(address))))
+        return;
+    gpu->is_settled = true;
+    enter(gpu);
+    if (!cuda.get_flags(&flags))
+        cuda.set_flags((flags & ~CUDA_MAPS_HOST) | CUDA_ALL_COPIES_SYNCHRONOUS);
+    cuda_check(leave(cuda.synchronize(NULL)), "finish the program's own work");
 }
 
 bool gpu_holds(const void *address)
@@ -191,11 +200,24 @@ static CudaStream stream_of(GpuQueue queue)
     return queue.gpu->streams[queue.lane];
 }
 
+/* The driver refuses a copy that leaves the allocation in which it starts. */
+static uint64_t length_within(CudaAddress address, uint64_t length)
+{
+    CudaAddress start = 0;
+    size_t size = 0;
+    cuda.get_attributes(2, (CUpointer_attribute[]){CUDA_RANGE_START, CUDA_RANGE_SIZE},
+                        (void *[]){&start, &size}, address);
+    return address - start < size ? smaller(length, start + size - address) : length;
+}
+
 void gpu_copy(GpuQueue queue, void *to, const void *from, uint64_t length)
 {
-    cuda_check(IN_CONTEXT(queue.gpu, cuda.copy(cuda_address(to), cuda_address(from), length,
-                                               stream_of(queue))),
-               "copy a buffer");
+    for (uint64_t done = 0, bytes; done < length; done += bytes) {
+        CudaAddress target = cuda_address(to) + done, source = cuda_address(from) + done;
+        bytes = length_within(target, length_within(source, length - done));
+        cuda_check(IN_CONTEXT(queue.gpu, cuda.copy(target, source, bytes, stream_of(queue))),
+                   "copy a buffer");
+    }
 }
 
 static CudaFunction function_of(Gpu *gpu, GpuProgram program)

@@ -27,6 +27,11 @@ bool gpu_holds(const void *address);
 
 Allocation gpu_allocation(const void *address);
 
+static inline bool allocation_holds(Allocation allocation, const void *start, uint64_t length)
+{
+    return (uintptr_t)start + length <= (uintptr_t)allocation.start + allocation.size;
+}
+
 /* The same in all processes of a host for one device, and never 0. */
 uint64_t gpu_identity(const Gpu *gpu);
 
@@ -43,7 +48,7 @@ typedef struct {
     GpuLane lane;
 } GpuQueue;
 
-/* Either side may be any kind of memory. */
+/* Either side may be any kind of memory, and may run on into a neighbouring allocation. */
 void gpu_copy(GpuQueue queue, void *to, const void *from, uint64_t length);
 
 /* PTX with one entry, `kernel`, whose parameters all have 64 bits and whose threads loop over the

@@ -6,10 +6,16 @@
 #include "mpi/bodies.h"
 #include "mpi/point_to_point.h"
 
+/* What is sent in place of a buffer that is being replaced. */
+typedef struct {
+    Buffer bytes;
+    Gpu *gpu; /* that holds it, or NULL */
+} Copy;
+
 typedef struct {
     Operation send, receive;
     Request *request;
-    void *copy; /* what is sent in place of a buffer that is being replaced */
+    Copy copy;
 } Exchange;
 
 static void end_if_both_have(Exchange *exchange)
@@ -46,7 +52,10 @@ static int destroy(Request *request)
     Exchange *exchange = request->state;
     operation_release(&exchange->send);
     operation_release(&exchange->receive);
-    free(exchange->copy);
+    if (exchange->copy.gpu)
+        gpu_give_back(exchange->copy.gpu, exchange->copy.bytes.base, exchange->copy.bytes.length);
+    else
+        free(exchange->copy.bytes.base);
     free(exchange);
     return MPI_SUCCESS;
 }
@@ -60,7 +69,7 @@ static void tell_awaited(const Request *request)
 
 static const RequestClass exchange_class = {NULL, report, cancel, destroy, tell_awaited};
 
-static Request *start_exchange(Route out, Route in, void *copy)
+static Request *start_exchange(Route out, Route in, Copy copy)
 {
     Exchange *exchange = allocate(sizeof *exchange);
     exchange->copy = copy;
@@ -80,8 +89,16 @@ int mpi_isendrecv(const void *sendbuf, MPI_Count sendcount, Datatype *sendtype, 
     Route out, in;
     TRY(route_send(sendbuf, sendcount, sendtype, dest, sendtag, comm, &out));
     TRY(route_receive(recvbuf, recvcount, recvtype, source, recvtag, comm, &in));
-    *request = start_exchange(out, in, NULL);
+    *request = start_exchange(out, in, (Copy){});
     return MPI_SUCCESS;
+}
+
+static Copy room_to_copy(Buffer buffer)
+{
+    Gpu *gpu = buffer_is_on_device(buffer) ? gpu_allocation(buffer_first_byte(buffer)).gpu : NULL;
+    void *memory = gpu ? gpu_take(gpu, buffer.length) : NULL;
+    return memory ? (Copy){buffer_on_device(buffer_of_bytes(memory, buffer.length)), gpu}
+                  : (Copy){buffer_of_bytes(malloc(buffer.length), buffer.length), NULL};
 }
 
 int mpi_isendrecv_replace(void *buf, MPI_Count count, Datatype *datatype, int dest, int sendtag,
@@ -90,16 +107,16 @@ int mpi_isendrecv_replace(void *buf, MPI_Count count, Datatype *datatype, int de
     Route out, in;
     TRY(route_send(buf, count, datatype, dest, sendtag, comm, &out));
     TRY(route_receive(buf, count, datatype, source, recvtag, comm, &in));
-    void *copy = NULL;
+    Copy copy = {};
     uint64_t length = out.buffer.length;
     if (length && try_send(out)) {
         out.rank = MPI_PROC_NULL;
     } else if (length && in.buffer.length) {
-        copy = malloc(length);
-        if (!copy)
+        copy = room_to_copy(out.buffer);
+        if (!copy.bytes.base)
             return fail(MPI_ERR_NO_MEM, "no memory for a copy of the %" PRIu64 " bytes", length);
-        buffer_read(out.buffer, 0, copy, length);
-        out.buffer = buffer_of_bytes(copy, length);
+        buffer_copy(copy.bytes, out.buffer, length);
+        out.buffer = copy.bytes;
     }
     *request = start_exchange(out, in, copy);
     return MPI_SUCCESS;

@@ -159,9 +159,9 @@ static void test_truncation(void)
 }
 
 /* The call looks synchronous, but returns before the data is there. */
-static void test_send_straight_after_an_upload(void)
+static void test_send_straight_after_an_upload(Place place)
 {
-    Mirrored bytes = {IN_DEVICE, memory_allocate(IN_DEVICE, LONG), NULL, LONG};
+    Mirrored bytes = {place, memory_allocate(place, LONG), NULL, LONG};
     for (uint64_t round = 0; round < 2; round++) {
         free(bytes.mirror);
         bytes.mirror = random_bytes(round, LONG);
@@ -174,6 +174,31 @@ static void test_send_straight_after_an_upload(void)
         }
     }
     mirrored_check_and_free(bytes);
+}
+
+/* They are likely to touch, and then the datatype takes them for one run of bytes. */
+static void test_neighbouring_allocations(void)
+{
+    enum { LENGTH = 2 << 20 };
+    Mirrored halves[2];
+    MPI_Aint addresses[2];
+    MPI_Datatype both;
+    for (int i = 0; i < 2; i++) {
+        halves[i] = mirrored_create(IN_DEVICE, (uint64_t)(2 * rank + i), LENGTH);
+        MPI_Get_address(halves[i].memory, &addresses[i]);
+    }
+    MPI_Type_create_hindexed_block(2, LENGTH, addresses, MPI_BYTE, &both);
+    MPI_Type_commit(&both);
+    for (int from = 0; from < 2; from++)
+        MPI_Sendrecv_replace(MPI_BOTTOM, 1, both, rank == from ? !rank : MPI_PROC_NULL, 0,
+                             rank == from ? MPI_PROC_NULL : from, 0, MPI_COMM_WORLD,
+                             MPI_STATUS_IGNORE);
+    for (int i = 0; i < 2; i++) {
+        free(halves[i].mirror);
+        halves[i].mirror = random_bytes((uint64_t)i, LENGTH);
+        mirrored_check_and_free(halves[i]);
+    }
+    MPI_Type_free(&both);
 }
 
 static void test_progress_while_both_compute(Place place)
@@ -241,13 +266,15 @@ static void test_reset(void)
 int main(int argc, char **argv)
 {
     start_with_driver();
+    test_send_straight_after_an_upload(IN_DEVICE);
+    test_send_straight_after_an_upload(IN_POOL);
     test_paths();
     if (argc > 1 && !strcmp(argv[1], "paths"))
         return MPI_Finalize();
     test_against_host_memory();
     test_more_than_the_slots_hold();
     test_truncation();
-    test_send_straight_after_an_upload();
+    test_neighbouring_allocations();
     test_progress_while_both_compute(IN_DEVICE);
     test_progress_while_both_compute(IN_POOL);
     test_context_is_left_alone();

@@ -101,6 +101,32 @@ static void compare(Use *use, int shape, Place first_place, Place second_place)
     MPI_Type_free(&type);
 }
 
+static void test_partly_pinned_memory(void)
+{
+    enum { LENGTH = 1 << 20 };
+    Mirrored bytes = mirrored_create(IN_DEVICE, 1, LENGTH);
+    char *host = aligned_alloc(LENGTH, LENGTH);
+    CUDA(pin(host, LENGTH / 2, CUDA_PORTABLE));
+    MPI_Pack(bytes.memory, LENGTH, MPI_BYTE, host, LENGTH, &(int){}, MPI_COMM_WORLD);
+    CUDA(unpin(host));
+    CHECK(!memcmp(host, bytes.mirror, LENGTH));
+    mirrored_check_and_free(bytes);
+    free(host);
+}
+
+static void test_replacing_stays_on_device(void)
+{
+    enum { LENGTH = 3 << 20 };
+    char *memory = memory_allocate(IN_DEVICE, 2 * (size_t)LENGTH);
+    Meter meter = meter_start();
+    MPI_Sendrecv_replace(memory, LENGTH, MPI_BYTE, !rank, 0, !rank, 0, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
+    MPI_Alltoall(MPI_IN_PLACE, 0, MPI_BYTE, memory, LENGTH, MPI_BYTE, MPI_COMM_WORLD);
+    meter_stop(&meter);
+    CHECK_EQUAL(meter.counts[COPIED], 0);
+    memory_free(IN_DEVICE, memory);
+}
+
 static void check_kinds(MPI_Info info, const char *expected)
 {
     char kinds[128];
@@ -137,6 +163,8 @@ int main(void)
             compare(uses[i], shape, IN_MANAGED, IN_PAGEABLE);
             compare(uses[i], shape, IN_PINNED, IN_POOL);
         }
+    test_partly_pinned_memory();
+    test_replacing_stays_on_device();
     test_support_is_declared();
     return MPI_Finalize();
 }

@@ -61,6 +61,26 @@ static void test_short_blocks(MPI_Comm comm, int size)
     }
 }
 
+/* The two lengths lie on either side of the one from which blocks go by message. */
+static void test_lengths_far_apart(MPI_Comm comm, int rank, int size)
+{
+    enum { SHORT = 40000, LONG = 3 << 20 };
+    char *out = calloc((size_t)size, LONG), *in = calloc(1, LONG);
+    CHECK(out && in);
+    memset(out, 7, (size_t)size * SHORT);
+    EXPECT(MPI_SUCCESS, Scatter, Iscatter, , out, SHORT, MPI_BYTE, in, LONG, MPI_BYTE, 0);
+    CHECK(in[SHORT - 1] == 7 && !in[SHORT]);
+    EXPECT(MPI_ERR_TRUNCATE, Scatter, Iscatter, , out, LONG, MPI_BYTE, in, SHORT, MPI_BYTE, 0);
+    if (size == 2) {
+        EXPECT(rank ? MPI_ERR_COUNT : MPI_SUCCESS, Bcast, Ibcast, , in, rank ? LONG : SHORT,
+               MPI_BYTE, 0);
+        EXPECT(rank ? MPI_ERR_TRUNCATE : MPI_SUCCESS, Bcast, Ibcast, , in, rank ? SHORT : LONG,
+               MPI_BYTE, 0);
+    }
+    free(out);
+    free(in);
+}
+
 int main(int argc, char **argv)
 {
     int rank, size;
@@ -75,5 +95,7 @@ int main(int argc, char **argv)
             if (size <= 3)
                 test_errors(MPI_COMM_WORLD, rank, size);
         }
+    for (form = BLOCKING; size <= 3 && form < FORMS; form++)
+        test_lengths_far_apart(MPI_COMM_WORLD, rank, size);
     return MPI_Finalize();
 }

@@ -5,7 +5,10 @@
  * type's signature, and slices of that layout for its own.
  */
 #include <stdckdint.h>
+#include <stdlib.h>
 
+#include "base/fatal.h"
+#include "base/lock.h"
 #include "fortran/support.h"
 #include "mpi/bodies.h"
 #include "mpi/datatype_recipe.h"
@@ -26,6 +29,34 @@ static Layout *layout_of_section(const Section *section)
         layout_release(inner);
     }
     return layout;
+}
+
+static void move_on_device(const Section *section, char *elements, const char *before)
+{
+    Layout *layout = layout_of_section(section);
+    if (!layout)
+        fatal("no memory is left to describe an array section");
+    Buffer buffer = buffer_on_device((Buffer){section->first, layout, section->bytes});
+    char *latest = before ? allocate(section->bytes) : elements;
+    buffer_read(buffer, 0, latest, section->bytes);
+    if (before) {
+        for (size_t at = 0; at < section->bytes; at += section->element_bytes)
+            if (memcmp(elements + at, before + at, section->element_bytes) != 0)
+                memcpy(latest + at, elements + at, section->element_bytes);
+        buffer_write(buffer, 0, latest, section->bytes);
+        free(latest);
+    }
+    layout_release(layout);
+}
+
+bool MPIR_Fortran_move_on_device(const Section *section, char *elements, const char *before)
+{
+    lock_enter();
+    bool is_on_device = gpu_holds(section->first);
+    if (is_on_device)
+        move_on_device(section, elements, before);
+    lock_leave();
+    return is_on_device;
 }
 
 static int check_within(const Section *section, Buffer data)

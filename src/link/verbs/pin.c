@@ -73,14 +73,11 @@ static bool drop_oldest(Pins *pins)
     return false;
 }
 
-/* NULL unless the extent is GPU memory, and both drivers know dma-buf. */
-static struct ibv_mr *register_dma_buf(const Port *port, Extent extent, int rights)
+/* NULL unless both drivers know dma-buf. */
+static struct ibv_mr *register_dma_buf(const Port *port, Gpu *gpu, Extent extent, int rights)
 {
     uintptr_t page = (uintptr_t)getpagesize(), first = extent.start / page * page;
-    Allocation allocation = gpu_allocation((void *)extent.start);
-    int file = allocation.kind == MEMORY_DEVICE
-                   ? gpu_dma_buf(allocation.gpu, (void *)first, ROUND_UP(extent.end, page) - first)
-                   : -1;
+    int file = gpu_dma_buf(gpu, (void *)first, ROUND_UP(extent.end, page) - first);
     if (file < 0)
         return NULL;
     struct ibv_mr *region = verbs.ibv_reg_dmabuf_mr(port->domain, extent.start - first,
@@ -93,7 +90,7 @@ static struct ibv_mr *register_dma_buf(const Port *port, Extent extent, int righ
  * kernel has a module for peer memory. The adapter is given the right to write even
  * where it only reads, as pages pinned without it may yet be replaced by copies. Memory that denies
  * that right serves only readers, and is not `lasting`. */
-static struct ibv_mr *register_memory(const Port *port, Extent extent, Purpose purpose,
+static struct ibv_mr *register_memory(const Port *port, Gpu *gpu, Extent extent, Purpose purpose,
                                       bool *is_lasting)
 {
     static const int rights[] = {[PIN_FOR_READERS] = IBV_ACCESS_REMOTE_READ,
@@ -102,7 +99,7 @@ static struct ibv_mr *register_memory(const Port *port, Extent extent, Purpose p
     void *start = (void *)extent.start;
     int all_rights = rights[purpose] | IBV_ACCESS_LOCAL_WRITE;
     struct ibv_mr *region =
-        register_dma_buf(port, extent, all_rights)
+        (gpu ? register_dma_buf(port, gpu, extent, all_rights) : NULL)
             ?: verbs.ibv_reg_mr(port->domain, start, length_of(extent), all_rights);
     *is_lasting = region;
     if (!region && errno == EFAULT && purpose == PIN_FOR_READERS)
@@ -120,28 +117,29 @@ bool pins_make_room(Pins *pins)
     return false;
 }
 
-static struct ibv_mr *register_making_room(Pins *pins, const Port *port, Extent extent,
+static struct ibv_mr *register_making_room(Pins *pins, const Port *port, Gpu *gpu, Extent extent,
                                            Purpose purpose, bool *is_lasting)
 {
     struct ibv_mr *region;
     do
-        region = register_memory(port, extent, purpose, is_lasting);
+        region = register_memory(port, gpu, extent, purpose, is_lasting);
     while (!region && pins_make_room(pins));
     return region;
 }
 
 struct ibv_mr *pin_window(Pins *pins, const Port *port, Extent extent)
 {
-    return register_making_room(pins, port, extent, PIN_FOR_WINDOW, &(bool){});
+    return register_making_room(pins, port, NULL, extent, PIN_FOR_WINDOW, &(bool){});
 }
 
-static Pin *make(Pins *pins, const Port *port, Purpose purpose, Extent extent, bool is_watched)
+static Pin *make(Pins *pins, const Port *port, Purpose purpose, Gpu *gpu, Extent extent,
+                 bool is_watched)
 {
     while (pins->count >= PINS_MAX || pins->bytes + length_of(extent) > pins->bytes_max)
         if (!drop_oldest(pins))
             return NULL;
     bool is_lasting;
-    struct ibv_mr *region = register_making_room(pins, port, extent, purpose, &is_lasting);
+    struct ibv_mr *region = register_making_room(pins, port, gpu, extent, purpose, &is_lasting);
     if (!region)
         return NULL;
     Pin *pin = allocate(sizeof *pin);
@@ -171,8 +169,7 @@ static Pin *find(const Pins *pins, const Port *port, Purpose purpose, Extent who
     return NULL;
 }
 
-/* A pin would keep the GPU from getting freed memory back. */
-static void drop_freed_gpu_memory(Pins *pins)
+void pins_drop_freed_on_gpu(Pins *pins)
 {
     LIST_FOR_EACH (node, &pins->all) {
         Pin *pin = pin_at(node);
@@ -188,15 +185,15 @@ static Pin *acquire_on_gpu(Pins *pins, const Port *port, Purpose purpose, Extent
     if (!pins->has_reached_gpu && pins->gpu_refusals == GPU_REFUSALS_MAX)
         return NULL;
     Allocation allocation = gpu_allocation((void *)part.start);
-    if (!allocation.has_ipc_handle)
+    if (!allocation.has_ipc_handle ||
+        !allocation_holds(allocation, (void *)part.start, length_of(part)))
         return NULL;
     Pin *pin = find(pins, port, purpose, whole, part, allocation.id);
     if (pin) {
         pin->users++;
         return pin;
     }
-    drop_freed_gpu_memory(pins);
-    pin = make(pins, port, purpose, part, true);
+    pin = make(pins, port, purpose, allocation.gpu, part, true);
     if (pin)
         pin->allocation = allocation.id;
     pins->has_reached_gpu |= pin != NULL;
@@ -223,8 +220,8 @@ Pin *pin_acquire(Pins *pins, const Port *port, Purpose purpose, Buffer buffer, u
     bool is_watched = pins->may_keep && (shared_is_for_good((void *)slab.start, length_of(slab)) ||
                                          vigil_watch(slab));
     if (is_watched && slab.end > part.end)
-        pin = make(pins, port, purpose, slab, true);
-    return pin ?: make(pins, port, purpose, part, is_watched);
+        pin = make(pins, port, purpose, NULL, slab, true);
+    return pin ?: make(pins, port, purpose, NULL, part, is_watched);
 }
 
 void pin_release(Pins *pins, Pin *pin)

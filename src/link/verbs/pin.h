@@ -34,6 +34,7 @@ typedef struct {
 bool pins_open(Pins *pins);
 void pins_close(Pins *pins);
 void pins_drop_stale(Pins *pins);
+void pins_drop_freed_on_gpu(Pins *pins); /* which does not get the memory back until then */
 
 /* After a call has failed: whether it lacked lockable memory, some of which is now free. */
 bool pins_make_room(Pins *pins);

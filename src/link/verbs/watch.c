@@ -201,6 +201,7 @@ static void tick(VerbsLink *link)
         fatal("%s has been down for %d s, and this rank has no other port",
               link->ports[0].berth.label, link->patience / TICKS_FOR_SECOND);
     pins_drop_stale(&link->pins);
+    pins_drop_freed_on_gpu(&link->pins);
     /* What found no route, or a port that is full and has since gone down, gets another try. */
     link_retry_stalled(link);
     for (uint32_t index = 0; index < link->peer_count; index++)

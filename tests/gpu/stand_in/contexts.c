@@ -70,7 +70,8 @@ CUresult cuDevicePrimaryCtxRetain(CudaContext *context, int device)
     LOCKED();
     *context = &primaries[device];
     if (!(*context)->id)
-        **context = (struct CUctx_st){++contexts_made, device, stream_create(*context)};
+        **context =
+            (struct CUctx_st){++contexts_made, device, stream_create(*context), CUDA_MAPS_HOST};
     return 0;
 }
 
@@ -95,6 +96,24 @@ CUresult cuCtxGetDevice(int *device)
     LOCKED();
     NEED_CONTEXT();
     *device = current_context()->device;
+    return 0;
+}
+
+CUresult cuCtxGetFlags(unsigned *flags)
+{
+    LOCKED();
+    NEED_CONTEXT();
+    *flags = current_context()->flags;
+    return 0;
+}
+
+CUresult cuCtxSetFlags(unsigned flags)
+{
+    LOCKED();
+    NEED_CONTEXT();
+    if (flags & CUDA_MAPS_HOST)
+        return CUDA_INVALID_VALUE;
+    current_context()->flags = flags;
     return 0;
 }
 

@@ -243,7 +243,7 @@ CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
     if (block->kind == BLOCK_POOL)
         return CUDA_NOT_SUPPORTED;
     block->is_synchronous = *(const unsigned *)value;
-    return 0;
+    return cuStreamSynchronize(NULL);
 }
 
 /* The handle is of the whole allocation, wherever in it the address is. */

@@ -27,6 +27,7 @@ struct CUctx_st {
     unsigned long long id;
     int device;
     CudaStream legacy;
+    unsigned flags;
 };
 
 typedef enum { BLOCK_DEVICE, BLOCK_MANAGED, BLOCK_POOL, BLOCK_IMPORTED, BLOCK_PINNED } BlockKind;

@@ -200,7 +200,9 @@ CUresult cuMemcpy(CudaAddress to, CudaAddress from, size_t length)
 {
     LOCKED();
     const Block *target = block_at(to), *source = block_at(from);
-    bool returns_early = target && target->kind == BLOCK_DEVICE && !target->is_synchronous &&
+    bool returns_early = target && (target->kind == BLOCK_DEVICE || target->kind == BLOCK_POOL) &&
+                         !target->is_synchronous &&
+                         !(target->context->flags & CUDA_ALL_COPIES_SYNCHRONOUS) &&
                          !(source && source->kind == BLOCK_PINNED);
     return cuMemcpyAsync(to, from, length, NULL) ?: returns_early ? 0 : cuStreamSynchronize(NULL);
 }
