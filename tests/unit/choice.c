@@ -31,7 +31,8 @@ static void put(const char *folder, const char *adapter, const char *name, const
         return;
     }
     FILE *file = fopen(path, "we");
-    assert_true(file && fprintf(file, "%s\n", content) > 0 && !fclose(file));
+    bool is_written = file && fprintf(file, "%s\n", content) > 0;
+    assert_true(file && !fclose(file) && is_written);
 }
 
 static void set(const char *adapter, const char *name, const char *content)
