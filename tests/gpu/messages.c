@@ -184,7 +184,7 @@ static void test_neighbouring_allocations(void)
     MPI_Aint addresses[2];
     MPI_Datatype both;
     for (int i = 0; i < 2; i++) {
-        halves[i] = mirrored_create(IN_DEVICE, (uint64_t)(2 * rank + i), LENGTH);
+        halves[i] = mirrored_create(IN_DEVICE, 2 * (uint64_t)rank + (uint64_t)i, LENGTH);
         MPI_Get_address(halves[i].memory, &addresses[i]);
     }
     MPI_Type_create_hindexed_block(2, LENGTH, addresses, MPI_BYTE, &both);
