@@ -98,7 +98,7 @@ bench-for:
 	@mkdir -p "$$(dirname "$(BENCH)")"
 	"$(MPICC)" -std=gnu23 -O2 -fno-plt -D_GNU_SOURCE -Isrc -o "$(BENCH)" \
 	    -DDUNLIN_VERSION="\"$$(sed -nE 's/^project.* VERSION ([0-9.]+).*/\1/p' CMakeLists.txt)\"" \
-	    tools/bench/*.c tools/columns.c src/base/ceiling*.c -ljansson -ldl -lm
+	    tools/bench/*.c tools/columns.c src/base/ceiling*.c src/base/system_text.c -ljansson -ldl -lm
 
 clean:
 	rm -rf "$(BUILD)"

@@ -5,8 +5,8 @@ set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 target_link_libraries(simulate PRIVATE lower_folders m)
 add_dependencies(tests simulate)
 
-# dunlin-bench takes only the ceilings from the library's folders, so that it also builds with other
-# MPIs; see `make bench-for`.
+# dunlin-bench takes only the ceilings, and what they read with, from the library's folders, so that it
+# also builds with other MPIs; see `make bench-for`.
 find_library(DUNLIN_JANSSON jansson DOC "Jansson, the JSON library")
 find_path(DUNLIN_JANSSON_HEADERS jansson.h DOC "The include folder of Jansson")
 if(NOT DUNLIN_JANSSON OR NOT DUNLIN_JANSSON_HEADERS)
@@ -19,7 +19,7 @@ file(GLOB results CONFIGURE_DEPENDS tools/bench/*.c)
 set(sources ${results})
 list(FILTER results INCLUDE REGEX "/(differences|evidence|page|plot|run|table)\\.c$")
 list(REMOVE_ITEM sources ${results})
-file(GLOB ceilings CONFIGURE_DEPENDS src/base/ceiling*.c)
+file(GLOB ceilings CONFIGURE_DEPENDS src/base/ceiling*.c src/base/system_text.c)
 add_library(bench_results STATIC ${results} ${ceilings} tools/columns.c)
 target_include_directories(bench_results PUBLIC src)
 target_include_directories(bench_results SYSTEM PUBLIC ${DUNLIN_JANSSON_HEADERS})

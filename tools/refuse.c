@@ -5,8 +5,7 @@
  */
 #include "base/fatal.h"
 #include "job/job.h"
-
-enum { STATUS_CANNOT_RUN = 126 };
+#include "mpiexec/problem.h"
 
 int main(int count, char **arguments)
 {

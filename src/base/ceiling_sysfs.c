@@ -1,6 +1,4 @@
-/* Reading ports from sysfs. Any file may be missing or refuse to be read, as `speed` does while a
- * link is down; it then counts as empty.
- */
+/* Reading ports from sysfs. */
 #include <dirent.h>
 #include <limits.h>
 #include <net/if.h>
@@ -12,14 +10,11 @@
 
 #include "base/ceiling.h"
 #include "base/compiler.h"
+#include "base/system_text.h"
 
 typedef struct {
     char text[PATH_MAX];
 } Path;
-
-typedef struct {
-    char text[48];
-} Line;
 
 PRINTF_LIKE(1, 2) static Path path_of(const char *format, ...)
 {
@@ -31,17 +26,9 @@ PRINTF_LIKE(1, 2) static Path path_of(const char *format, ...)
     return path;
 }
 
-static Line read_line(const Path *folder, const char *name)
+static SystemText read_line(const Path *folder, const char *name)
 {
-    Line line = {""};
-    FILE *file = fopen(path_of("%s/%s", folder->text, name).text, "re");
-    if (!file)
-        return line;
-    if (!fgets(line.text, sizeof line.text, file))
-        *line.text = 0;
-    fclose(file);
-    line.text[strcspn(line.text, "\r\n")] = 0;
-    return line;
+    return system_line("%s/%s", folder->text, name);
 }
 
 static long long read_integer(const Path *folder, const char *name)
@@ -181,9 +168,9 @@ static void add_interfaces(const char *sysfs, bool with_hardware, Ports *ports)
 }
 
 /* RoCE ports name their interface. Otherwise it is the card's with the same number, from 0. */
-static Line interface_on(const Path *device, const Path *folder, int number)
+static SystemText interface_on(const Path *device, const Path *folder, int number)
 {
-    Line name = read_line(folder, "gid_attrs/ndevs/0");
+    SystemText name = read_line(folder, "gid_attrs/ndevs/0");
     Path interfaces = path_of("%s/device/net", device->text);
     Listing listing = list_folder(&interfaces);
     for (int i = 0; i < listing.count && !*name.text; i++) {
@@ -282,7 +269,7 @@ PortCounters port_counters(const char *sysfs, const Port *port)
         const char *colon = strrchr(port->name, ':');
         Path folder = path_of("%s/class/infiniband/%.*s/ports/%s/counters", sysfs,
                               (int)(colon - port->name), port->name, colon + 1);
-        Line sent = read_line(&folder, "port_xmit_data");
+        SystemText sent = read_line(&folder, "port_xmit_data");
         counters.rdma.sent = 4 * strtoull(sent.text, NULL, 10);
         counters.rdma.received = 4 * (uint64_t)read_integer(&folder, "port_rcv_data");
         counters.is_blind |=

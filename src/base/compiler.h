@@ -30,6 +30,12 @@ static inline uint64_t larger(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+/* For qsort and bsearch, of numbers that are not negative. */
+static inline int compare_ints(const void *first, const void *second)
+{
+    return *(const int *)first - *(const int *)second;
+}
+
 /* Processors fetch lines in pairs, so data of different writers is kept two lines apart. */
 enum { CACHE_LINE = 64, CACHE_PAIR = 128 };
 

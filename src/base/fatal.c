@@ -100,6 +100,11 @@ void *reallocate(void *memory, size_t count, size_t size)
     return require(reallocarray(memory, count ? count : 1, size), count, size);
 }
 
+void *grow(void *array, size_t count, size_t size)
+{
+    return count & (count - 1) ? array : reallocate(array, 2 * count, size);
+}
+
 char *copy_text(const char *text)
 {
     return require(strdup(text), 1, strlen(text));

@@ -24,3 +24,7 @@ __attribute__((returns_nonnull, malloc)) void *allocate_zeroed(size_t count, siz
 __attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, size_t size);
 __attribute__((returns_nonnull, malloc)) char *copy_text(const char *text);
 __attribute__((returns_nonnull)) FILE *text_open(char **text, size_t *length); /* open_memstream */
+
+/* Makes room for one more element after `count`, in an array that starts as NULL and grows by this
+ * call alone. It doubles at each power of two, so no capacity need be kept. */
+__attribute__((returns_nonnull)) void *grow(void *array, size_t count, size_t size);

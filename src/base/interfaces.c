@@ -17,6 +17,7 @@
 #include "base/hash.h"
 #include "base/random.h"
 #include "base/settings.h"
+#include "base/system_text.h"
 
 typedef union {
     struct sockaddr any;
@@ -83,16 +84,14 @@ bool ip_read(const char *text, IpAddress *address)
 
 uint64_t namespace_identity(const char *kind)
 {
-    char path[32], boot[64] = "";
+    char path[32];
     struct stat space = {};
     snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
     stat(path, &space);
-    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
-    if (!file || !fgets(boot, sizeof boot, file))
-        gethostname(boot, sizeof boot - 1);
-    if (file)
-        fclose(file);
-    return hash_text(space.st_ino, boot);
+    SystemText boot = system_line("/proc/sys/kernel/random/boot_id");
+    if (!boot.was_found)
+        gethostname(boot.text, sizeof boot.text - 1);
+    return hash_text(space.st_ino, boot.text);
 }
 
 uint64_t interfaces_stack(void)
@@ -133,15 +132,7 @@ static const struct ifaddrs *first_address(const char *name)
 
 static int speed_of(const char *name)
 {
-    char path[64];
-    int megabits = 0;
-    snprintf(path, sizeof path, "/sys/class/net/%s/speed", name);
-    FILE *file = fopen(path, "re");
-    if (file && fscanf(file, "%9d", &megabits) != 1)
-        megabits = 0;
-    if (file)
-        fclose(file);
-    return megabits;
+    return atoi(system_line("/sys/class/net/%s/speed", name).text);
 }
 
 /* The fastest come first; of equals, the one that the kernel lists first. */

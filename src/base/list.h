@@ -36,6 +36,13 @@ static inline void list_remove(List *node)
     next->previous = previous;
 }
 
+/* To the end of a list, which may be the one that it is in. */
+static inline void list_move(List *head, List *node)
+{
+    list_remove(node);
+    list_append(head, node);
+}
+
 /* Leaves the node as an empty list, which then tells that it is in none. */
 static inline void list_withdraw(List *node)
 {

@@ -31,6 +31,8 @@ const Setting settings[SETTING_COUNT] = {
                                "InfiniBand's service level, or RoCE's traffic class"},
 };
 
+const char *const link_names[LINK_KINDS] = LINK_NAMES("");
+
 static int find_word(const char *text, const char *const *words, int count)
 {
     char word[8] = "", extra;
@@ -74,9 +76,8 @@ bool setting_next_item(const char **list, SettingItem *item)
 
 static bool parse_links(const char *text, uint64_t *value)
 {
-    static const char *const words[] = {"shm", "tcp", "verbs", "ofi"};
     for (SettingItem item; setting_next_item(&text, &item);) {
-        int found = find_word(item.text, words, COUNT_OF(words));
+        int found = find_word(item.text, link_names, LINK_KINDS);
         if (found < 0)
             return false;
         *value |= 1U << found;

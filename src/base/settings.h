@@ -27,6 +27,11 @@ typedef enum {
 
 typedef enum { LINK_SHM = 1, LINK_TCP = 2, LINK_VERBS = 4, LINK_OFI = 8 } Link;
 
+/* In the order of their bits. */
+enum { LINK_KINDS = 4 };
+#define LINK_NAMES(prefix) {prefix "shm", prefix "tcp", prefix "verbs", prefix "ofi"}
+extern const char *const link_names[LINK_KINDS];
+
 typedef struct {
     const char *name;
     SettingKind kind;

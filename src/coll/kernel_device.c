@@ -84,9 +84,7 @@ char *kernel_ptx(unsigned variant)
     size_t length;
     if (!format->stored)
         return NULL;
-    FILE *text = open_memstream(&ptx, &length);
-    if (!text)
-        fatal("no memory is left for the text of a kernel");
+    FILE *text = text_open(&ptx, &length);
     fprintf(text,
             PTX_HEADER
             ".visible .entry kernel(.param .u64 out, .param .u64 left, .param .u64 right,\n"

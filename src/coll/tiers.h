@@ -101,10 +101,7 @@ typedef struct {
 /* The length of the blocks at the positions from `first` to `end`. */
 uint64_t row_span(const Tiers *tiers, const Blocks *like, int first, int end);
 
-/* The blocks themselves if they lie in a row, and else scratch memory. */
-Row row_make(const Tiers *tiers, const Blocks *blocks);
 void row_pack(const Tiers *tiers, Row row, const Blocks *from);
-void row_unpack(const Tiers *tiers, Row row, const Blocks *to);
 
 /* The row cut into a block for each host. */
 Blocks row_by_host(const Tiers *tiers, Row row);

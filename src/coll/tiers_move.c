@@ -19,7 +19,8 @@ static bool lie_in_a_row(const Tiers *tiers, const Blocks *blocks)
            blocks->stride == (int64_t)blocks->first.length;
 }
 
-Row row_make(const Tiers *tiers, const Blocks *blocks)
+/* The blocks themselves if they lie in a row, and else scratch memory. */
+static Row row_make(const Tiers *tiers, const Blocks *blocks)
 {
     uint64_t length = row_span(tiers, blocks, 0, tiers->schedule->shape.size);
     return (Row){lie_in_a_row(tiers, blocks) ? buffer_of_bytes(blocks->first.base, length)
@@ -48,7 +49,7 @@ void row_pack(const Tiers *tiers, Row row, const Blocks *from)
     row_copy(tiers, row, from, true);
 }
 
-void row_unpack(const Tiers *tiers, Row row, const Blocks *to)
+static void row_unpack(const Tiers *tiers, Row row, const Blocks *to)
 {
     row_copy(tiers, row, to, false);
 }

@@ -23,8 +23,7 @@ static Account *draft(Endpoint *endpoint)
 void core_awaits_peer(Endpoint *endpoint, int peer)
 {
     Account *account = draft(endpoint);
-    if (!(account->peer_count & (account->peer_count - 1)))
-        account->peers = reallocate(account->peers, 2 * (size_t)account->peer_count, sizeof(int));
+    account->peers = grow(account->peers, account->peer_count, sizeof(int));
     account->peers[account->peer_count++] = peer;
 }
 

@@ -118,6 +118,15 @@ static inline bool operation_has_ended(const Operation *operation)
     return operation->progress <= OPERATION_CANCELLED;
 }
 
+/* Calls `on_end` when an operation that has just been started ends, which may be at once. */
+static inline void operation_when_ended(Operation *operation, void (*on_end)(Operation *))
+{
+    if (operation_has_ended(operation))
+        on_end(operation);
+    else
+        operation->on_end = on_end;
+}
+
 enum {
     CORE_SYNCHRONOUS = 1, /* the send ends only after a receive has matched it */
     CORE_UNATTENDED = 2,  /* the caller may compute instead of waiting, and still wants progress */

@@ -147,6 +147,12 @@ static inline Board *peer_board(const Peer *peer)
     return (Board *)peer->link.segment->board;
 }
 
+/* For messages to the user. */
+static inline const char *peer_noun(const Endpoint *endpoint, int index)
+{
+    return index < endpoint->job_size ? "rank" : "peer";
+}
+
 static inline bool peer_is_throttling(const Peer *peer)
 {
     return atomic_load_explicit(peer->throttling, memory_order_relaxed);

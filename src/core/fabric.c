@@ -13,12 +13,7 @@ static NetLink *open_route(LinkRoute route, uint64_t id, NetName *own, Excuse *e
     const Job *job = job_join();
     if (route.link == LINK_OFI)
         return ofi_open((OfiWish){route.provider, job->size, job->local_rank}, id, own, excuse);
-#ifdef DUNLIN_HAS_VERBS
     return verbs_type.open(id, own, excuse);
-#else
-    snprintf(excuse->text, sizeof excuse->text, "Dunlin was built without libibverbs' headers");
-    return NULL;
-#endif
 }
 
 NetLink *fabric_open(const Endpoint *endpoint, uint64_t id, NetName *own)

@@ -94,11 +94,6 @@ static NetPeer *make_remote(NetLink *link, Peer *peer)
     return &remote->link;
 }
 
-static const char *peer_noun(const Endpoint *endpoint, const Peer *peer)
-{
-    return peer->index < endpoint->job_size ? "rank" : "peer";
-}
-
 /* Both sides come to the same choice, as it depends on their names alone. */
 static NetLink *choose_link(const Network *network, const Peer *peer, const NetName *name)
 {
@@ -109,7 +104,8 @@ static NetLink *choose_link(const Network *network, const Peer *peer, const NetN
     if (!network->tcp || (name->fabric.kind && !name->tcp.whereabouts.count))
         fatal("cannot reach %s %d: no fabric joins the two, and DUNLIN_TRANSPORTS keeps %s from "
               "using tcp",
-              peer_noun(network->endpoint, peer), peer->index, network->tcp ? "it" : "this rank");
+              peer_noun(network->endpoint, peer->index), peer->index,
+              network->tcp ? "it" : "this rank");
     return network->tcp;
 }
 
@@ -144,7 +140,7 @@ bool link_needs(NetPeer *link)
 void link_lost(NetPeer *link, const char *why)
 {
     const Remote *remote = remote_of(link);
-    fatal("cannot reach %s %d: %s", peer_noun(remote->network->endpoint, remote->peer),
+    fatal("cannot reach %s %d: %s", peer_noun(remote->network->endpoint, remote->peer->index),
           remote->peer->index, why);
 }
 

@@ -68,8 +68,8 @@ COLD Peer *peer_connect_slowly(Endpoint *endpoint, int index)
     /* A rank that died is for the launcher to name; give it the time to end the job. */
     for (struct timespec left = {.tv_sec = 1}; !is_shortage && nanosleep(&left, &left);)
         continue;
-    fatal("cannot map the memory of %s %d through /proc: %s%s",
-          index < endpoint->job_size ? "rank" : "peer", index, strerror(cause),
+    fatal("cannot map the memory of %s %d through /proc: %s%s", peer_noun(endpoint, index), index,
+          strerror(cause),
           is_shortage ? "" : "; it has exited, or belongs to another user or PID namespace");
 }
 

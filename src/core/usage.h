@@ -17,9 +17,6 @@ Usage core_usage(const Endpoint *endpoint);
 
 /* The rest is always counted. */
 
-enum { LINK_KINDS = 4 };
-#define LINK_NAMES(prefix) {prefix "shm", prefix "tcp", prefix "verbs", prefix "ofi"}
-
 /* The bytes of the matched messages sent by the link of that name. */
 uint64_t core_link_bytes(const Endpoint *endpoint, const char *link);
 

@@ -9,33 +9,16 @@
 #include <string.h>
 #include <sys/param.h>
 
-CpuSet cores_allowed(pid_t process)
-{
-    CpuSet allowed = {};
-    if (sched_getaffinity(process, sizeof allowed, allowed.sets))
-        sched_getaffinity(0, sizeof allowed, allowed.sets);
-    return allowed;
-}
+#include "base/system_text.h"
 
-/* Reads up to two numbers, and leaves as it is any that the file lacks. */
-static void read_numbers(const char *folder, const char *name, long *first, long *second)
-{
-    char path[2 * PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return;
-    if (fscanf(file, "%ld %ld", first, second) == EOF)
-        *first = 0;
-    fclose(file);
-}
-
+/* The unified hierarchy has both numbers in one file. No quota is "max" there, and else -1. */
 static long quota_of_group(const char *folder, bool unified)
 {
-    long quota = 0, period = 0;
-    read_numbers(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", &quota, &period);
+    SystemText limit = system_line("%s/%s", folder, unified ? "cpu.max" : "cpu.cfs_quota_us");
+    char *rest;
+    long quota = strtol(limit.text, &rest, 10), period = atol(rest);
     if (quota > 0 && !unified)
-        read_numbers(folder, "cpu.cfs_period_us", &period, &period);
+        period = atol(system_line("%s/cpu.cfs_period_us", folder).text);
     return quota > 0 && period > 0 ? (quota - 1) / period + 1 : INT_MAX;
 }
 
@@ -86,8 +69,8 @@ int cores_quota(const char *membership, const char *root)
 
 int cores_usable(pid_t process)
 {
-    CpuSet allowed = cores_allowed(process);
-    int count = CPU_COUNT_S(sizeof allowed, allowed.sets);
+    CpuSet allowed = cpu_set_allowed(process);
+    int count = cpu_set_count(&allowed);
     int quota = cores_quota("/proc/self/cgroup", "/sys/fs/cgroup");
     return MIN(count, quota);
 }

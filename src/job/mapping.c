@@ -15,8 +15,7 @@ static bool add_block(Mapping *mapping, MappingBlock block)
     if (block.hosts < 1 || block.ranks_each < 1 || mapping->period > INT_MAX ||
         mapping->count == MOST_BLOCKS)
         return false;
-    if ((mapping->count & (mapping->count - 1)) == 0)
-        mapping->blocks = reallocate(mapping->blocks, 2 * mapping->count, sizeof block);
+    mapping->blocks = grow(mapping->blocks, mapping->count, sizeof block);
     block.first_rank = (int)mapping->period;
     mapping->blocks[mapping->count++] = block;
     mapping->period += (int64_t)block.hosts * block.ranks_each;
@@ -124,9 +123,7 @@ char *mapping_format(const int *hosts, int size)
 {
     char *text;
     size_t length;
-    FILE *memory = open_memstream(&text, &length);
-    if (!memory)
-        fatal("out of memory for the placement of %d ranks", size);
+    FILE *memory = text_open(&text, &length);
     fputs("(vector", memory);
     for (int rank = 0, period = find_period(hosts, size); rank < period;) {
         MappingBlock block = {hosts[rank], 0, count_run(hosts, rank, period), rank};

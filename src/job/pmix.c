@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 #include "base/fatal.h"
-#include "base/hash.h"
+#include "base/system_text.h"
+#include "base/thread.h"
+#include "job/identity.h"
 #include "job/mapping.h"
 #include "job/table.h"
 
@@ -114,15 +116,8 @@ static char *map_hosts(int size)
 static pid_t find_launcher(void)
 {
     const char *task = getenv("SLURM_TASK_PID");
-    char path[64], line[256];
-    snprintf(path, sizeof path, "/proc/%.20s/status", task ? task : "self");
-    pid_t parent = getppid();
-    FILE *file = fopen(path, "re");
-    while (file && fgets(line, sizeof line, file) && sscanf(line, "PPid: %9d", &parent) != 1)
-        continue;
-    if (file)
-        fclose(file);
-    return parent;
+    SystemText parent = system_field("PPid", "/proc/%.20s/status", task ? task : "self");
+    return parent.was_found ? atoi(parent.text) : getppid();
 }
 
 bool pmix_is_offered(void)
@@ -134,9 +129,7 @@ char *pmix_join(Job *job)
 {
     load_library();
     /* The library's thread must not take the program's signals. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    sigset_t before = thread_block_signals();
     int result = calls.Init(&self, NULL, 0);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     require(result, "Init");
@@ -147,7 +140,7 @@ char *pmix_join(Job *job)
     if (job->rank < 0 || job->rank >= job->size)
         fatal("PMIx gives rank %d of %d, which is no rank", job->rank, job->size);
     job->program = get_number(self.rank, "pmix.appnum");
-    job->id = hash_text(0, self.job);
+    job->id = identity_of_job(self.job);
     job->launcher = find_launcher();
     return map_hosts(job->size);
 }

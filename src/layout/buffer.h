@@ -18,6 +18,19 @@ typedef struct {
 void layout_retain(Layout *layout);
 void layout_release(Layout *layout);
 
+/* The same for a buffer's layout, if it has one. */
+static inline void buffer_retain(Buffer buffer)
+{
+    if (UNLIKELY(buffer.layout))
+        layout_retain(buffer.layout);
+}
+
+static inline void buffer_release(Buffer buffer)
+{
+    if (UNLIKELY(buffer.layout))
+        layout_release(buffer.layout);
+}
+
 /* Copy bytes [offset, offset + length) of the stream whose first element is at `base`. */
 void layout_pack(const Layout *layout, const void *base, uint64_t offset, void *packed,
                  uint64_t length);

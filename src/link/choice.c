@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/compiler.h"
+#include "base/system_text.h"
 
 typedef enum {
     SLINGSHOT,
@@ -46,10 +47,6 @@ static const struct {
     [UNKNOWN] = {"unknown", .drawback = "it is neither InfiniBand nor RoCE"},
 };
 
-typedef struct {
-    char text[64];
-} Word;
-
 /* The paths that match, in order. The caller frees them. */
 PRINTF_LIKE(1, 2) static glob_t find(const char *format, ...)
 {
@@ -63,37 +60,19 @@ PRINTF_LIKE(1, 2) static glob_t find(const char *format, ...)
     return found;
 }
 
-static const char *last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-/* The last word of a file, such as ACTIVE of "4: ACTIVE". It is empty if there is no such file. */
-static Word read_word(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    Word word = {""};
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return word;
-    while (fscanf(file, "%63s", word.text) == 1)
-        continue;
-    fclose(file);
-    return word;
-}
-
+/* Whether that is the last word of a file, as ACTIVE is of "4: ACTIVE". */
 static bool has_word(const char *folder, const char *name, const char *word)
 {
-    return !strcmp(read_word(folder, name).text, word);
+    SystemText line = system_line("%s/%s", folder, name);
+    const char *space = strrchr(line.text, ' ');
+    return !strcmp(space ? space + 1 : line.text, word);
 }
 
 static bool has_driver(const char *folder, const char *driver)
 {
     char path[PATH_MAX], target[PATH_MAX] = "";
     snprintf(path, sizeof path, "%s/device/driver", folder);
-    return readlink(path, target, sizeof target - 1) > 0 && !strcmp(last_name(target), driver);
+    return readlink(path, target, sizeof target - 1) > 0 && !strcmp(basename(target), driver);
 }
 
 /* Hyper-V lends its guests a function of the host's adapter, on which RoCE reaches nobody. */
@@ -111,7 +90,7 @@ static bool is_borrowed(const char *adapter)
 static Kind kind_of(const char *adapter, const char *port)
 {
     bool is_iwarp = has_word(adapter, "node_type", "RNIC");
-    if (*read_word(adapter, "parent").text || has_word(adapter, "node_desc", "siw"))
+    if (*system_line("%s/parent", adapter).text || has_word(adapter, "node_desc", "siw"))
         return is_iwarp ? SOFT_IWARP : SOFT_ROCE;
     if (has_driver(adapter, "hfi1"))
         return OMNI_PATH;
@@ -132,7 +111,7 @@ static Kind kind_of(const char *adapter, const char *port)
 static unsigned list_adapter(LinkChoice *choice, const char *path, Kind kind, bool is_active)
 {
     Adapter adapter = {.kind = kinds[kind].name, .drawback = kinds[kind].drawback};
-    snprintf(adapter.name, sizeof adapter.name, "%s", last_name(path));
+    snprintf(adapter.name, sizeof adapter.name, "%s", basename(path));
     if (!adapter.drawback && !is_active)
         adapter.drawback = "none of its ports is active";
     if (choice->adapter_count < ADAPTERS_MAX)

@@ -30,6 +30,18 @@ static inline bool frame_is_packet(const Frame *frame)
     return frame->kind < FRAME_OWN;
 }
 
+/* With its padded body. */
+static inline uint64_t frame_size(uint64_t length)
+{
+    return sizeof(Frame) + frame_padded(length);
+}
+
+static inline void frame_require_sense(NetPeer *from, bool is_sensible)
+{
+    if (UNLIKELY(!is_sensible))
+        link_lost(from, "it sent a frame that makes no sense");
+}
+
 typedef struct {
     unsigned char *memory;
     uint64_t base, capacity; /* the place of memory[0], and the bytes from there */
@@ -49,7 +61,7 @@ static inline uint64_t queue_size(const FrameQueue *queue)
 /* Room at the end for a frame with a body of `length`. Add its size to `end` to keep it. */
 static inline Frame *queue_reserve(FrameQueue *queue, uint64_t length)
 {
-    uint64_t size = sizeof(Frame) + frame_padded(length), held = queue_size(queue);
+    uint64_t size = frame_size(length), held = queue_size(queue);
     if (!held)
         queue->base = queue->start;
     if (UNLIKELY(queue->end + size > queue->base + queue->capacity)) {

@@ -22,6 +22,11 @@ enum { RAILS_MAX = ADDRESSES_MAX };
 /* Time is counted in ticks that this process saw, so being stopped makes nothing time out. */
 enum { TICK = 200 * MILLISECOND, TICKS_FOR_SECOND = SECOND / TICK };
 
+/* From the loss of a peer until link_lost. Meanwhile a farewell may yet arrive, a process that
+ * needs nothing more of it can end, and the launcher, which is to name a rank that died, can end
+ * the job. */
+enum { LOSS_GRACE = 2 * TICKS_FOR_SECOND };
+
 /* Whoever knows this may connect. */
 typedef struct {
     Whereabouts whereabouts;
@@ -50,6 +55,7 @@ typedef struct {
     int stalled;    /* peers whose packets wait for a connection or for room, as `poll` finds */
     int events;     /* a descriptor that is readable when there is work after `arm`, or -1 */
     atomic_bool wants_ticks; /* a `poll` every TICK, even while the program computes */
+    int64_t last_tick;
     /* The rest is the core's. */
     Network *network;
     bool has_peers;
@@ -188,6 +194,15 @@ static inline void net_link_init(NetLink *link, const NetType *type, int events)
     link->type = type;
     link->events = events;
     list_init(&link->unflushed);
+}
+
+/* Returns whether a tick is due, and if so counts it as taken. */
+static inline bool net_take_tick(NetLink *link, int64_t now)
+{
+    if (now - link->last_tick < TICK)
+        return false;
+    link->last_tick = now;
+    return true;
 }
 
 static inline void net_mark_unflushed(NetPeer *peer)

@@ -88,8 +88,7 @@ static void *slab_take(Slab *slab)
     int bit = __builtin_ctzll(~*word);
     *word |= UINT64_C(1) << bit;
     if (++slab->used == slab->capacity) {
-        list_remove(&slab->link);
-        list_init(&slab->link);
+        list_withdraw(&slab->link);
     }
     return slab->blocks + (((uint64_t)slab->first_open_word * WORD_BITS + bit) << slab->order);
 }

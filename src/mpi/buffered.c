@@ -164,8 +164,7 @@ static int start_repeated(Request *request)
 static int destroy_repeated(Request *request)
 {
     Route *route = request->state;
-    if (route->buffer.layout)
-        layout_release(route->buffer.layout);
+    buffer_release(route->buffer);
     free(route);
     return MPI_SUCCESS;
 }

@@ -20,7 +20,7 @@ enum {
     CHANNEL_PARTITION = 8,  /* to 11 */
     CHANNEL_CREATE_GROUP = 12,
     CHANNEL_LEADERS = 13,
-    CHANNEL_DYNAMIC = 15, /* for spawn, connect and disconnect */
+
     CHANNELS = 16
 };
 
@@ -99,9 +99,6 @@ bool intercomm_local_comes_first(const Comm *inter);
 /* Messages of the library's own, on a channel from CHANNEL_CREATE_GROUP up. */
 void comm_send_bytes(int peer, Tag tag, const void *bytes, uint64_t length);
 void comm_receive_bytes(int peer, Tag tag, void *bytes, uint64_t length);
-
-/* Passes the leader's `context` to the other members of a group that has no communicator yet. */
-uint64_t group_share_context(const Group *group, int leader, Tag tag, uint64_t context);
 
 /* The tag under which groups that the program has named with `text` meet. */
 int meeting_tag(const char *text, uint64_t digest, Tag *tag);

@@ -24,7 +24,8 @@ void comm_receive_bytes(int peer, Tag tag, void *bytes, uint64_t length)
     CORE_WAIT_FOR_OPERATION(endpoint, &receive);
 }
 
-uint64_t group_share_context(const Group *group, int leader, Tag tag, uint64_t context)
+/* Passes the leader's `context` to the other members of a group that has no communicator yet. */
+static uint64_t group_share_context(const Group *group, int leader, Tag tag, uint64_t context)
 {
     enum { FAN_OUT = 4 };
     int64_t size = group->peers.size, place = (group->rank + size - leader) % size;

@@ -4,11 +4,11 @@
  * The kernel's sysfs describes the instances, and each is known by its first processor.
  */
 #include <glob.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/cpu_set.h"
 #include "mpi/bodies.h"
 #include "mpi/comm.h"
 #include "mpi/info.h"
@@ -35,19 +35,10 @@ static const Resource resources[] = {
 
 static const Resource machine = {"hwloc://Machine", "mpi_shared_memory", NULL};
 
-enum { RESOURCES = COUNT_OF(resources), MAX_PROCESSORS = 8192 };
+enum { RESOURCES = COUNT_OF(resources) };
 
 /* Instead of an instance. */
 enum { SEVERAL = -1, ABSENT = -2 };
-
-typedef struct {
-    cpu_set_t sets[MAX_PROCESSORS / CPU_SETSIZE];
-} Processors;
-
-static bool has_processor(const Processors *processors, long index)
-{
-    return CPU_ISSET_S(index, sizeof *processors, processors->sets);
-}
 
 static FILE *open_list(const Resource *resource, int processor)
 {
@@ -60,26 +51,13 @@ static FILE *open_list(const Resource *resource, int processor)
     return file;
 }
 
-/* Reads a list such as "0-3,8", and counts the allowed processors in it. */
-static int count_listed(const char *list, const Processors *allowed)
-{
-    int count = 0;
-    for (char *end;; list = end + 1) {
-        long first = strtol(list, &end, 10), last = *end == '-' ? strtol(end + 1, &end, 10) : first;
-        for (long processor = first; processor <= last; processor++)
-            count += has_processor(allowed, processor);
-        if (*end != ',')
-            return count;
-    }
-}
-
 static int find_instance(const Resource *resource)
 {
-    Processors allowed;
-    if (sched_getaffinity(0, sizeof allowed, allowed.sets))
+    CpuSet allowed = cpu_set_allowed(0);
+    int count = cpu_set_count(&allowed), first = 0;
+    if (!count)
         return ABSENT;
-    int count = CPU_COUNT_S(sizeof allowed, allowed.sets), first = 0;
-    while (!has_processor(&allowed, first))
+    while (!cpu_set_has(&allowed, first))
         first++;
     if (!resource->list)
         return count == 1 ? first : SEVERAL;
@@ -91,7 +69,8 @@ static int find_instance(const Resource *resource)
     size_t capacity = 0;
     int instance = ABSENT;
     if (getline(&list, &capacity, file) > 0)
-        instance = count_listed(list, &allowed) == count ? (int)strtol(list, NULL, 10) : SEVERAL;
+        instance =
+            cpu_set_count_listed(&allowed, list) == count ? (int)strtol(list, NULL, 10) : SEVERAL;
     free(list);
     fclose(file);
     return instance;

@@ -50,8 +50,8 @@ static int cancel(Request *request)
 static int destroy(Request *request)
 {
     Exchange *exchange = request->state;
-    operation_release(&exchange->send);
-    operation_release(&exchange->receive);
+    buffer_release(exchange->send.buffer);
+    buffer_release(exchange->receive.buffer);
     if (exchange->copy.gpu)
         gpu_give_back(exchange->copy.gpu, exchange->copy.bytes.base, exchange->copy.bytes.length);
     else

@@ -9,7 +9,8 @@
 /* A predefined object starts with a name that is not ours to free, so later ones are owned here. */
 static char *new_names[KIND_COUNT][PREDEFINED_SLOTS];
 
-void name_set(Object *object, const char *name)
+/* Copies `name`, cut to what MPI_MAX_OBJECT_NAME allows. */
+static void name_set(Object *object, const char *name)
 {
     size_t length = strnlen(name, MPI_MAX_OBJECT_NAME - 1);
     while (length && name[length - 1] == ' ')

@@ -9,9 +9,6 @@ static inline void name_predefine(Object *object, const char *name)
     object->name = (char *)name;
 }
 
-/* Copies `name`, cut to what MPI_MAX_OBJECT_NAME allows. */
-void name_set(Object *object, const char *name);
-
 /* Empty if the object has none. */
 static inline const char *name_of(const Object *object)
 {

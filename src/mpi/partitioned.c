@@ -52,8 +52,7 @@ struct Transfer {
 
 static void free_transfer(Transfer *transfer)
 {
-    if (transfer->data.layout)
-        layout_release(transfer->data.layout);
+    buffer_release(transfer->data);
     for (int64_t i = 0; transfer->pieces && i < transfer->offer.piece_count; i++)
         if (transfer->pieces[i].slice)
             layout_release(transfer->pieces[i].slice);

@@ -18,7 +18,7 @@ FLATTEN static int start_send(Request *request)
         request->operation.progress = OPERATION_DONE;
     } else {
         send_start(&request->operation, *route_of(request), CORE_UNATTENDED);
-        operation_release(&request->operation);
+        buffer_release(request->operation.buffer);
     }
     return MPI_SUCCESS;
 }
@@ -26,14 +26,14 @@ FLATTEN static int start_send(Request *request)
 static int start_synchronous(Request *request)
 {
     send_start(&request->operation, *route_of(request), CORE_UNATTENDED | CORE_SYNCHRONOUS);
-    operation_release(&request->operation);
+    buffer_release(request->operation.buffer);
     return MPI_SUCCESS;
 }
 
 FLATTEN static int start_receive(Request *request)
 {
     receive_start(&request->operation, *route_of(request), CORE_UNATTENDED);
-    operation_release(&request->operation);
+    buffer_release(request->operation.buffer);
     return MPI_SUCCESS;
 }
 
@@ -56,8 +56,7 @@ static int cancel(Request *request)
 
 static int destroy(Request *request)
 {
-    if (route_of(request)->buffer.layout)
-        layout_release(route_of(request)->buffer.layout);
+    buffer_release(route_of(request)->buffer);
     free(request->state);
     return MPI_SUCCESS;
 }

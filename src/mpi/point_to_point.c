@@ -80,10 +80,11 @@ int receive_report(const Operation *receive, MPI_Status *status)
     return MPI_SUCCESS;
 }
 
-int receive_finish(Operation *receive, MPI_Status *status)
+/* Waits for a receive, reports it and releases it. */
+static int receive_finish(Operation *receive, MPI_Status *status)
 {
     CORE_WAIT_FOR_OPERATION(endpoint, receive);
-    operation_release(receive);
+    buffer_release(receive->buffer);
     return receive_report(receive, status);
 }
 
@@ -92,7 +93,7 @@ NOINLINE static void send_and_wait(Route route, int flags)
     Operation send;
     send_start(&send, route, flags);
     CORE_WAIT_FOR_OPERATION(endpoint, &send);
-    operation_release(&send);
+    buffer_release(send.buffer);
 }
 
 NOINLINE static Request *send_with_request(Route route, int flags)

@@ -106,18 +106,3 @@ void receive_start(Operation *receive, Route route, int flags);
 /* Gives the status and any truncation error of an ended receive. */
 int receive_report(const Operation *receive, MPI_Status *status);
 void send_report(const Operation *send, MPI_Status *status);
-
-/* Waits for a receive, reports it and releases it. */
-int receive_finish(Operation *receive, MPI_Status *status);
-
-static inline void buffer_retain(Buffer buffer)
-{
-    if (UNLIKELY(buffer.layout))
-        layout_retain(buffer.layout);
-}
-
-static inline void operation_release(Operation *operation)
-{
-    if (UNLIKELY(operation->buffer.layout))
-        layout_release(operation->buffer.layout);
-}

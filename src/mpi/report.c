@@ -8,11 +8,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/cpu_set.h"
 #include "base/fatal.h"
 #include "base/ranges.h"
 #include "base/settings.h"
 #include "core/usage.h"
-#include "job/cores.h"
 #include "job/job.h"
 #include "mpi/runtime.h"
 
@@ -36,7 +36,6 @@ typedef struct {
     char hosts[HOSTS_SHOWN][64];
 } Summary;
 
-static const char *const link_names[] = LINK_NAMES("");
 static int64_t began;
 
 void report_begin(void)
@@ -100,11 +99,11 @@ static void sum_up_traffic(Summary *summary)
 static void sum_up_rank(Summary *summary, int64_t elapsed)
 {
     const Job *job = job_join();
-    CpuSet cores = cores_allowed(0);
+    CpuSet cores = cpu_set_allowed(0);
     int64_t waited = core_usage(endpoint).waited;
     summary->sums.measuring = setting_value(SETTING_REPORT);
     summary->sums.crowded = job->crowded;
-    summary->figures[CORES] = own_figure(CPU_COUNT_S(sizeof cores, cores.sets));
+    summary->figures[CORES] = own_figure(cpu_set_count(&cores));
     summary->figures[WAITED] = own_figure(waited);
     summary->figures[WORKED] = own_figure(elapsed - waited);
     int host = job_host_of(job->rank);

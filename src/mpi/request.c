@@ -129,7 +129,7 @@ NOINLINE static int destroy(Request *request)
     int error = MPI_SUCCESS;
     const RequestClass *class = request->class;
     if (!class)
-        operation_release(&request->operation);
+        buffer_release(request->operation.buffer);
     else if (class->destroy)
         error = blame(request, class->destroy(request));
     request->class = NULL;
@@ -142,7 +142,7 @@ int request_conclude(Request **place, MPI_Status *status)
     Request *request = *place;
     int error = request_report(request, status);
     if (LIKELY(request->stage == REQUEST_RECEIVE || request->stage == REQUEST_SEND)) {
-        operation_release(&request->operation);
+        buffer_release(request->operation.buffer);
         put_back(request);
     } else if (request->stage != REQUEST_FINISHED) {
         if (request->class->start) {

@@ -32,12 +32,3 @@ void runtime_leave(const Session *session);
 /* Waits until every process of the job is here, after which this one may exit. */
 void runtime_depart(void);
 extern bool runtime_departed;
-
-/* Calls `on_end` when an operation that has just been started ends, which may be at once. */
-static inline void operation_when_ended(Operation *operation, void (*on_end)(Operation *))
-{
-    if (operation_has_ended(operation))
-        on_end(operation);
-    else
-        operation->on_end = on_end;
-}

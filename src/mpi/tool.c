@@ -234,9 +234,8 @@ static const char *counter_name(int index)
 
 static uint64_t counter_value(int index)
 {
-    static const char *const links[] = LINK_NAMES("");
     return index < DUNLIN_COUNTERS ? core_counter(endpoint, index)
-                                   : core_link_bytes(endpoint, links[index - DUNLIN_COUNTERS]);
+                                   : core_link_bytes(endpoint, link_names[index - DUNLIN_COUNTERS]);
 }
 
 int mpi_t_pvar_get_num(int *num_pvar)

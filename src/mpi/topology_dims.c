@@ -20,11 +20,6 @@ typedef struct {
     int best_spread;
 } Search;
 
-static int compare_ints(const void *left, const void *right)
-{
-    return *(const int *)left - *(const int *)right;
-}
-
 static void factorise(Search *search, int number)
 {
     search->divisors[search->divisor_count++] = 1;

@@ -46,8 +46,7 @@ static size_t number_count;
 
 static void add_number(uint64_t number)
 {
-    if (!(number_count & (number_count - 1)))
-        numbers = reallocate(numbers, 2 * number_count, sizeof *numbers);
+    numbers = grow(numbers, number_count, sizeof *numbers);
     numbers[number_count++] = number;
 }
 

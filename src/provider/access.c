@@ -3,9 +3,7 @@
  */
 #include "provider/provider.h"
 
-#define ACCESS_FLAGS                                                                               \
-    (FI_COMPLETION | FI_MORE | FI_INJECT | FI_REMOTE_CQ_DATA | FI_INJECT_COMPLETE |                \
-     FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
+#define ACCESS_FLAGS (FI_COMPLETION | FI_MORE | FI_INJECT | FI_REMOTE_CQ_DATA | COMPLETION_LEVELS)
 
 /* The calls that inject never complete, though a failure is still reported. */
 #define UNREPORTED FI_PEEK
@@ -65,7 +63,7 @@ static ssize_t start_access(OrderKind kind, struct fid_ep *fid, const struct fi_
         core_receive(port->endpoint, &request->operation,
                      (Pattern){{request->ticket, TAG_READ}, {UINT64_MAX, TAG_KIND_MASK}, peer},
                      local, CORE_UNATTENDED);
-    request_follow(request, request_advance);
+    operation_when_ended(&request->operation, request_advance);
     return 0;
 }
 

@@ -4,10 +4,8 @@
  */
 #include "provider/provider.h"
 
-#define LEVELS                                                                                     \
-    (FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
-#define SEND_FLAGS (FI_COMPLETION | FI_MORE | FI_INJECT | FI_REMOTE_CQ_DATA | LEVELS)
-#define RECEIVE_FLAGS (FI_COMPLETION | FI_MORE | FI_REMOTE_CQ_DATA | LEVELS)
+#define SEND_FLAGS (FI_COMPLETION | FI_MORE | FI_INJECT | FI_REMOTE_CQ_DATA | COMPLETION_LEVELS)
+#define RECEIVE_FLAGS (FI_COMPLETION | FI_MORE | FI_REMOTE_CQ_DATA | COMPLETION_LEVELS)
 
 /* An injected message that cannot leave at once is copied, which bounds those at 64 MiB. */
 enum { COPIES_MAX = 16384, MESSAGE_ALIGNMENT = 8 };
@@ -45,7 +43,8 @@ NOINLINE static ssize_t send_slowly(Port *port, int peer, Tag tag, Buffer buffer
     request->awaited = 1;
     core_send(port->endpoint, &request->operation, peer, tag, buffer,
               CORE_UNATTENDED | (flags & FI_MATCH_COMPLETE ? CORE_SYNCHRONOUS : 0));
-    request_follow(request, needs_confirming(port, peer, flags) ? confirm : request_advance);
+    operation_when_ended(&request->operation,
+                         needs_confirming(port, peer, flags) ? confirm : request_advance);
     return 0;
 }
 
@@ -168,7 +167,7 @@ static void post_untagged(Port *port)
         core_receive(port->endpoint, receive, pattern_of(request->peer, FI_MSG, 0, 0),
                      receive->buffer, is_multiple ? 0 : CORE_UNATTENDED);
         if (!is_multiple) {
-            request_follow(request, end_receive);
+            operation_when_ended(&request->operation, end_receive);
             continue;
         }
         port->multiple = request;
@@ -191,7 +190,7 @@ static void take_claimed(Request *request, Buffer buffer, void (*on_end)(Operati
     request->claimed = NULL;
     core_receive_claimed(request->port->endpoint, &request->operation, message, buffer,
                          CORE_UNATTENDED);
-    request_follow(request, on_end);
+    operation_when_ended(&request->operation, on_end);
 }
 
 void receive_withdraw(Request *request)
@@ -279,7 +278,7 @@ FLATTEN NOINLINE static ssize_t receive_pieces(Port *port, const struct fi_msg_t
         queue_untagged(request, buffer);
     } else {
         core_receive(port->endpoint, &request->operation, pattern, buffer, CORE_UNATTENDED);
-        request_follow(request, end_receive);
+        operation_when_ended(&request->operation, end_receive);
     }
     return 0;
 }

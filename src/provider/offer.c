@@ -19,9 +19,7 @@
      FI_SOURCE)
 #define CAPABILITIES (SENDING | RECEIVING | REACH)
 
-#define SEND_FLAGS                                                                                 \
-    (FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE |                       \
-     FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
+#define SEND_FLAGS (FI_COMPLETION | FI_INJECT | COMPLETION_LEVELS)
 #define RECEIVE_FLAGS (FI_COMPLETION | FI_MULTI_RECV)
 
 /* A long write may land after a later send, so no order between the two is promised. */

@@ -124,7 +124,7 @@ static void serve_long_write(Port *port, int peer, uint64_t ticket, const Order 
     core_receive(port->endpoint, &request->operation,
                  (Pattern){{ticket, TAG_WRITTEN}, {UINT64_MAX, TAG_KIND_MASK}, peer},
                  buffer_of_bytes(memory, error ? 0 : order->length), CORE_UNATTENDED);
-    request_follow(request, end_long_write);
+    operation_when_ended(&request->operation, end_long_write);
 }
 
 static void end_long_read(Operation *send)
@@ -140,7 +140,7 @@ static void serve_long_read(Port *port, int peer, uint64_t ticket, Buffer memory
     Request *request = request_make(port, peer, 0, NULL);
     core_send(port->endpoint, &request->operation, peer, (Tag){ticket, TAG_READ}, memory,
               CORE_UNATTENDED);
-    request_follow(request, end_long_read);
+    operation_when_ended(&request->operation, end_long_read);
 }
 
 static bool is_sensible(const Order *order, size_t length)

@@ -29,17 +29,9 @@ int buffer_gather(const struct iovec *pieces, size_t count, Buffer *buffer)
     return 0;
 }
 
-void buffer_release(Buffer buffer)
-{
-    if (UNLIKELY(buffer.layout))
-        layout_release(buffer.layout);
-}
-
 NOINLINE static void add_spare(Port *port)
 {
-    if (!(port->request_count & (port->request_count - 1)))
-        port->requests =
-            reallocate(port->requests, 2 * (size_t)port->request_count, sizeof(Request *));
+    port->requests = grow(port->requests, port->request_count, sizeof(Request *));
     Request *request = port->requests[port->request_count] = allocate_zeroed(1, sizeof *request);
     request->port = port;
     request->ticket = port->request_count++;
@@ -51,8 +43,7 @@ Request *request_make(Port *port, int peer, uint64_t flags, void *context)
     if (UNLIKELY(list_is_empty(&port->spare)))
         add_spare(port);
     Request *request = CONTAINER_OF(port->spare.previous, Request, link);
-    list_remove(&request->link);
-    list_append(&port->active, &request->link);
+    list_move(&port->active, &request->link);
     request->operation.progress = OPERATION_EXTERNAL;
     request->operation.buffer = (Buffer){};
     request->context = context;
@@ -71,16 +62,7 @@ void request_release(Request *request)
         request->copy = NULL;
         port->copy_count--;
     }
-    list_remove(&request->link);
-    list_append(&port->spare, &request->link);
-}
-
-void request_follow(Request *request, void (*on_end)(Operation *operation))
-{
-    if (operation_has_ended(&request->operation))
-        on_end(&request->operation);
-    else
-        request->operation.on_end = on_end;
+    list_move(&port->spare, &request->link);
 }
 
 void request_advance(Operation *operation)

@@ -35,6 +35,9 @@ enum { MR_MODE_BASIC = 1, MR_MODE_SCALABLE = 2 };
 #define TAG_READ (UINT64_C(3) << 33)
 #define TAG_KIND_MASK (UINT64_C(3) << 33)
 
+#define COMPLETION_LEVELS                                                                          \
+    (FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
+
 typedef struct Port Port;
 
 /* The ports that are bound to an object. */
@@ -211,13 +214,10 @@ int port_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **f
 Request *request_make(Port *port, int peer, uint64_t flags, void *context);
 void request_release(Request *request);
 
-/* Calls `on_end` when the request's operation, which has just been started, ends. */
-void request_follow(Request *request, void (*on_end)(Operation *operation));
 void request_advance(Operation *operation); /* one thing less is awaited */
 
 /* Describes pieces of memory as one buffer, which buffer_release undoes. Returns 0 or an error. */
 int buffer_gather(const struct iovec *pieces, size_t count, Buffer *buffer);
-void buffer_release(Buffer buffer);
 
 /* messages.c */
 extern struct fi_ops_msg message_operations;

@@ -101,7 +101,7 @@ RmaResult window_post(Window *window, const int *ranks, int count)
     return RMA_OK;
 }
 
-void window_tell_awaited(const Window *window, const char *thing, int rank)
+COLD static void tell_awaited(const Window *window, const char *thing, int rank)
 {
     core_awaits_thing(window->plan.endpoint, thing, window->plan.context);
     core_awaits_peer(window->plan.endpoint, window_peer(window, rank));
@@ -120,7 +120,7 @@ RmaResult window_start(Window *window, int *ranks, int count, bool unchecked)
         Target *target = window_target(window, ranks[index]);
         target->posts--;
         CORE_WAIT_FOR(window->plan.endpoint, unchecked || target->posts >= 0,
-                      window_tell_awaited(window, "MPI_Win_post", ranks[index]));
+                      tell_awaited(window, "MPI_Win_post", ranks[index]));
         target->open = true;
     }
     return RMA_OK;
@@ -149,7 +149,7 @@ COLD static void tell_of_origins(const Window *window)
 {
     for (int rank = 0; rank < window->plan.members.size; rank++)
         if (window->targets[rank] && window->targets[rank]->exposures > 0)
-            window_tell_awaited(window, "MPI_Win_complete", rank);
+            tell_awaited(window, "MPI_Win_complete", rank);
 }
 
 RmaResult window_wait(Window *window)

@@ -45,8 +45,7 @@ static void review(Window *window, Target *target)
     if (busy) {
         list_append(&window->busy_targets, &target->busy);
     } else {
-        list_remove(&target->busy);
-        list_init(&target->busy);
+        list_withdraw(&target->busy);
         if (target->engagement.is_open)
             target->engagement.closed_at = clock_now();
         target->engagement.is_open = false;
@@ -72,8 +71,7 @@ static Transfer *transfer_begin(Window *window, Target *target, Buffer buffer)
     transfer->received = transfer->room = 0;
     transfer->refused = transfer->only_confirms = transfer->may_lag = false;
     transfer->on_end = NULL;
-    if (buffer.layout)
-        layout_retain(buffer.layout);
+    buffer_retain(buffer);
     list_append(&target->transfers, &transfer->in_target);
     list_append(&window->transfers, &transfer->in_window);
     /* Its end will show that all earlier orders were served. */
@@ -91,8 +89,7 @@ static Transfer *transfer_count_event(Transfer *transfer)
     list_remove(&transfer->in_target);
     list_remove(&transfer->in_window);
     review(transfer->window, transfer->target);
-    if (transfer->buffer.layout)
-        layout_release(transfer->buffer.layout);
+    buffer_release(transfer->buffer);
     if (transfer->on_end)
         transfer->on_end(transfer->context, transfer->refused);
     free(transfer);
@@ -430,11 +427,7 @@ RmaResult orders_finish(Window *window, Target *target, Finish finish)
             close_orders(window, CONTAINER_OF(link, Target, busy), finish);
     wait_for_transfers(window, target,
                        finish == ORDERS_CONFIRMED ? ALL_TRANSFERS : UNSENT_TRANSFERS);
-    return orders_verdict(window);
-}
-
-RmaResult orders_verdict(Window *window)
-{
+    /* A refusal is reported once. */
     if (LIKELY(!window->refused))
         return RMA_OK;
     window->refused = false;

@@ -128,9 +128,6 @@ void orders_summon(Window *window, Target *target);
 
 void orders_mark_unconfirmed(Window *window, Target *target);
 
-/* Reports a refusal, once. */
-RmaResult orders_verdict(Window *window);
-
 static inline bool target_is_busy(const Target *target)
 {
     return !list_is_empty(&target->busy);

@@ -139,8 +139,7 @@ static void serve_bulk(Window *window, int peer, Tag header, const Order *order)
 {
     OrderKind kind = header.high % ORDER_KINDS;
     Buffer buffer = locate(window, peer, header.low, order, 0, order->offset).place;
-    if (buffer.layout)
-        layout_retain(buffer.layout);
+    buffer_retain(buffer);
     Bulk *bulk = allocate(sizeof *bulk);
     uint64_t ticket = kind == ORDER_BULK_PUT ? order->ticket : 0; /* a get's data is its reply */
     *bulk = (Bulk){.window = window, .peer = peer, .ticket = ticket, .shape = buffer.layout};
@@ -151,10 +150,7 @@ static void serve_bulk(Window *window, int peer, Tag header, const Order *order)
                      buffer, CORE_UNATTENDED);
     else
         core_send(window->plan.endpoint, &bulk->operation, peer, tag, buffer, CORE_UNATTENDED);
-    if (operation_has_ended(&bulk->operation))
-        bulk_served(&bulk->operation);
-    else
-        bulk->operation.on_end = bulk_served;
+    operation_when_ended(&bulk->operation, bulk_served);
 }
 
 static void serve_signal(Window *window, int peer, OrderKind kind, uint64_t argument,

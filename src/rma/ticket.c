@@ -19,8 +19,7 @@ static uint32_t count, first_unused; /* which is `count` if there is none */
 uint64_t ticket_issue(TicketKind kind, int peer, void *subject)
 {
     if (first_unused == count) {
-        if (!(count & (count - 1)))
-            entries = reallocate(entries, 2 * (size_t)count, sizeof *entries);
+        entries = grow(entries, count, sizeof *entries);
         entries[count] = (Entry){.next_unused = count + 1};
         count++;
     }

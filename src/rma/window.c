@@ -35,17 +35,12 @@ static void find_neighbours(Window *window)
     window->neighbour_count = count;
 }
 
-static int compare_ranks(const void *first, const void *second)
-{
-    return *(const int *)first - *(const int *)second;
-}
-
 Desk *window_desk(const Window *window, int rank)
 {
     if (window_is_on_one_host(window))
         return &window->board[rank];
     const int *seat =
-        bsearch(&rank, window->neighbours, window->neighbour_count, sizeof rank, compare_ranks);
+        bsearch(&rank, window->neighbours, window->neighbour_count, sizeof rank, compare_ints);
     return seat ? &window->board[seat - window->neighbours] : NULL;
 }
 

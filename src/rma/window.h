@@ -145,8 +145,6 @@ static inline int window_peer(const Window *window, int rank)
     return peer_map_at(&window->plan.members, rank);
 }
 
-COLD void window_tell_awaited(const Window *window, const char *thing, int rank);
-
 static inline bool window_is_passive(const Window *window)
 {
     return window->epoch == EPOCH_LOCKS || window->epoch == EPOCH_ALL_LOCKED;

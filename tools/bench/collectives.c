@@ -20,7 +20,7 @@ double run_barrier(Trial *trial, long rounds)
     double started = now();
     for (long round = 0; round < rounds; round++)
         MPI_Barrier(trial->comm);
-    return (now() - started) / (double)rounds;
+    return each_round(started, rounds);
 }
 
 static void bcast(const Trial *trial)

@@ -1,5 +1,6 @@
 /* dunlin-bench measures whichever MPI library it runs on. It uses only MPI 3.0, and of Dunlin's
- * code only base/ceiling, so one binary serves all libraries of an ABI, and the source any other.
+ * code only a little of base/, so one binary serves all libraries of an ABI, and the source any
+ * other.
  *
  *   options, workload                what to measure
  *   team, platform, distance         where it runs

@@ -51,11 +51,6 @@ static bool leads(const Trial *trial)
     return trial->rank < trial->partner;
 }
 
-static double each_round(double started, long rounds)
-{
-    return (now() - started) / (double)rounds;
-}
-
 double run_latency(Trial *trial, long rounds)
 {
     double started = now();

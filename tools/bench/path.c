@@ -93,8 +93,7 @@ static void witness_since(const PortCounters *before, Witness *witness)
     for (int index = 0; index < ports.count; index++) {
         witness->carried[index] = port_carried(&before[index], &after[index]);
         witness->is_blind |= after[index].is_blind && port_is_rail(&ports.at[index]);
-        for (char *at = witness->ports.at[index].name; *at; at++)
-            *at = *at >= ' ' && *at <= '~' ? *at : '?';
+        text_make_plain(witness->ports.at[index].name);
     }
 }
 

@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #include "base/compiler.h"
+#include "base/system_text.h"
+#include "run.h"
 
 typedef struct {
     char text[256];
@@ -20,77 +22,44 @@ static json_t *settings;
 
 json_t *platform_text(const char *text)
 {
-    char plain[1024] = "";
-    for (size_t i = 0; text[i] && i < sizeof plain - 1; i++)
-        plain[i] = text[i] >= ' ' && text[i] <= '~' ? text[i] : '?';
+    char plain[1024];
+    snprintf(plain, sizeof plain, "%s", text);
+    text_make_plain(plain);
     return json_string(plain);
-}
-
-/* What follows the colon on the first line that starts with `key`, or else all of that line. */
-static Field read_field(const char *path, const char *key)
-{
-    Field field = {""};
-    char line[4096];
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return field;
-    while (!*field.text && fgets(line, sizeof line, file))
-        if (!strncmp(line, key, strlen(key)))
-            sscanf(line, strchr(line, ':') ? "%*[^:]: %255[^\n]" : "%255[^\n]", field.text);
-    fclose(file);
-    return field;
 }
 
 HostName platform_host_name(void)
 {
     HostName host = {};
     gethostname(host.name, sizeof host.name - 1);
-    sscanf(read_field("/proc/sys/kernel/random/boot_id", "").text, "%39s", host.boot);
+    snprintf(host.boot, sizeof host.boot, "%.39s",
+             system_line("/proc/sys/kernel/random/boot_id").text);
     return host;
 }
 
-Cores platform_cores(void)
+json_t *platform_describe_cores(const CpuSet *cores)
 {
-    Cores cores = {};
-    sched_getaffinity(0, sizeof cores, cores.sets);
-    return cores;
+    char list[256];
+    cpu_set_write(cores, list, sizeof list);
+    return json_string(list);
 }
 
-static bool has_core(const Cores *cores, size_t core)
-{
-    return CPU_ISSET_S(core, sizeof *cores, cores->sets);
-}
-
-json_t *platform_describe_cores(const Cores *cores)
-{
-    char text[256] = "";
-    size_t length = 0;
-    for (size_t core = 0; core < 8 * sizeof *cores && length < sizeof text; core++) {
-        bool is_inside = core && has_core(cores, core - 1);
-        if (has_core(cores, core) && !(is_inside && has_core(cores, core + 1)))
-            length += snprintf(text + length, sizeof text - length, "%s%zu",
-                               is_inside ? "-" : (length ? "," : ""), core);
-    }
-    return json_string(text);
-}
-
-json_t *platform_describe_host(int ranks, const Cores *cores)
+json_t *platform_describe_host(int ranks, const CpuSet *cores)
 {
     struct utsname system;
     uname(&system);
-    Field model = read_field("/proc/cpuinfo", "model name");
+    SystemText model = system_field("model name", "/proc/cpuinfo");
     if (!*model.text)
         snprintf(model.text, sizeof model.text, "%s %.32s", system.machine,
-                 read_field("/proc/cpuinfo", "CPU part").text);
-    Field governor = read_field("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor", "");
+                 system_field("CPU part", "/proc/cpuinfo").text);
+    SystemText governor = system_line("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor");
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    return json_pack("{so si so si so si si so so}", "name",
-                     platform_text(platform_host_name().name), "ranks", ranks, "cores",
-                     platform_describe_cores(cores), "cores_allowed",
-                     CPU_COUNT_S(sizeof *cores, cores->sets), "processor",
-                     platform_text(model.text), "cores_online", (int)sysconf(_SC_NPROCESSORS_ONLN),
-                     "memory_gib", (int)(memory / (1 << 30) + 0.5), "kernel",
-                     platform_text(system.release), "governor", platform_text(governor.text));
+    return json_pack(
+        "{so si so si so si si so so}", "name", platform_text(platform_host_name().name), "ranks",
+        ranks, "cores", platform_describe_cores(cores), "cores_allowed", cpu_set_count(cores),
+        "processor", platform_text(model.text), "cores_online", (int)sysconf(_SC_NPROCESSORS_ONLN),
+        "memory_gib", (int)(memory / (1 << 30) + 0.5), "kernel", platform_text(system.release),
+        "governor", platform_text(governor.text));
 }
 
 /* The file is that which the loader really chose, whatever launcher and paths were meant to do. */

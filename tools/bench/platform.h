@@ -2,25 +2,21 @@
 #pragma once
 
 #include <jansson.h>
-#include <sched.h>
+
+#include "base/cpu_set.h"
 
 /* Both texts are padded with zeros. `boot` tells kernels apart. */
 typedef struct {
     char name[256], boot[40];
 } HostName;
 
-typedef struct {
-    cpu_set_t sets[8];
-} Cores;
-
 HostName platform_host_name(void);
-Cores platform_cores(void);
 
-/* The system's texts have no known encoding, so all but printable ASCII becomes a question mark. */
+/* The system's texts have no known encoding, so they are made plain. */
 json_t *platform_text(const char *text);
 
-json_t *platform_describe_cores(const Cores *cores); /* as in "0-3,8" */
-json_t *platform_describe_host(int ranks, const Cores *cores);
+json_t *platform_describe_cores(const CpuSet *cores); /* as in "0-3,8" */
+json_t *platform_describe_host(int ranks, const CpuSet *cores);
 json_t *platform_library(void);
 
 /* The variables that tune MPI libraries, as they were before this one added its own. */

@@ -89,14 +89,19 @@ static const Member run_members[] = {MAY_HAVE("program", TEXT),
 
 static const double LARGEST_NUMBER = 1e18, SMALLEST_NUMBER = 1e-18;
 
+void text_make_plain(char *text)
+{
+    for (; *text; text++)
+        *text = *text >= ' ' && *text <= '~' ? *text : '?';
+}
+
 PRINTF_LIKE(2, 3) static bool refuse(Problem *problem, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(problem->text, sizeof problem->text, format, arguments);
     va_end(arguments);
-    for (char *at = problem->text; *at; at++)
-        *at = *at >= ' ' && *at <= '~' ? *at : '?'; /* it may quote the file */
+    text_make_plain(problem->text); /* it may quote the file */
     return false;
 }
 

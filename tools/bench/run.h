@@ -24,6 +24,7 @@ typedef struct {
 json_t *run_read(const char *bytes, size_t length, Problem *problem);
 
 bool text_is_printable(const char *text); /* it has no control character */
+void text_make_plain(char *text);         /* all but printable ASCII becomes a question mark */
 
 /* A missing member reads as "" or 0. */
 const char *text_at(const json_t *object, const char *key);

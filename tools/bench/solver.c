@@ -82,7 +82,7 @@ double run_solver(Trial *trial, long rounds)
         double change = sweep(trial->state), total;
         MPI_Allreduce(&change, &total, 1, MPI_DOUBLE, MPI_SUM, trial->comm);
     }
-    return (now() - started) / (double)rounds;
+    return each_round(started, rounds);
 }
 
 void solver_finish(Trial *trial)

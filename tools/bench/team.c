@@ -107,7 +107,7 @@ static json_t *gather(json_t *own)
 
 void team_describe(json_t *run, const char *gpu)
 {
-    Cores own = platform_cores(), shared;
+    CpuSet own = cpu_set_allowed(0), shared;
     int world_rank, local_size;
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_size(own_host, &local_size);

@@ -80,6 +80,11 @@ static inline double now(void)
     return seconds_on(CLOCK_MONOTONIC);
 }
 
+static inline double each_round(double started, long rounds)
+{
+    return (now() - started) / (double)rounds;
+}
+
 /* messages.c */
 double run_latency(Trial *trial, long rounds);
 double run_stream(Trial *trial, long rounds);

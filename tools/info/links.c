@@ -1,26 +1,22 @@
 /* Each link is asked as a job would ask it, short of listening or sending. */
 #include "links.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "../columns.h"
-#include "base/compiler.h"
 #include "base/interfaces.h"
+#include "base/system_text.h"
 #include "link/choice.h"
 #include "link/ofi/ofi.h"
 
 /* Seccomp filters refuse the call itself. Yama allows it for a job's ranks up to level 1. */
 static const char *cross_memory_state(void)
 {
-    int word = 0, level = 0;
+    int word = 0, level = atoi(system_line("/proc/sys/kernel/yama/ptrace_scope").text);
     struct iovec piece = {&word, sizeof word};
-    FILE *yama = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
-    if (yama && fscanf(yama, "%1d", &level) != 1)
-        level = 0;
-    if (yama)
-        fclose(yama);
     if (!setting_value(SETTING_CROSS_MEMORY))
         return "without cross-memory attach, by DUNLIN_CROSS_MEMORY";
     if (process_vm_readv(getpid(), &piece, 1, &piece, 1, 0) < 0)
@@ -29,7 +25,7 @@ static const char *cross_memory_state(void)
                      : "with cross-memory attach";
 }
 
-static void describe_shm(FILE *row, const LinkChoice *choice)
+static void describe_shm(FILE *row)
 {
     int file = memfd_create("dunlin-info", MFD_CLOEXEC);
     if (file < 0)
@@ -38,10 +34,9 @@ static void describe_shm(FILE *row, const LinkChoice *choice)
         fprintf(row, "unavailable\t/proc/self/fd: %m");
     else
         fprintf(row, "available\t%s", cross_memory_state());
-    (void)choice;
 }
 
-static void describe_tcp(FILE *row, const LinkChoice *choice)
+static void describe_tcp(FILE *row)
 {
     Whereabouts offered;
     interfaces_offer(&offered);
@@ -49,19 +44,12 @@ static void describe_tcp(FILE *row, const LinkChoice *choice)
           row);
     for (int i = 0; i < offered.count; i++)
         fprintf(row, "%s %s", i ? "," : "", ip_text(offered.addresses[i]).text);
-    (void)choice;
 }
 
 static bool probe(LinkRoute route, Excuse *answer)
 {
-    if (route.link == LINK_OFI)
-        return ofi_probe((OfiWish){.provider = route.provider}, answer);
-#ifdef DUNLIN_HAS_VERBS
-    return verbs_probe(answer);
-#else
-    *answer = (Excuse){"Dunlin was built without libibverbs' headers"};
-    return false;
-#endif
+    return route.link == LINK_OFI ? ofi_probe((OfiWish){.provider = route.provider}, answer)
+                                  : verbs_probe(answer);
 }
 
 /* A link that DUNLIN_TRANSPORTS names needs no route. Of several failures, the first tells most. */
@@ -84,25 +72,17 @@ static void describe_fabric(FILE *row, const LinkChoice *choice, Link link)
         fprintf(row, "on request\t%s; only DUNLIN_TRANSPORTS chooses it", answer.text);
 }
 
-static void describe_verbs(FILE *row, const LinkChoice *choice)
+static void describe_link(FILE *row, const LinkChoice *choice, Link link)
 {
-    if (choice->adapter_count || setting_value(SETTING_TRANSPORTS))
-        describe_fabric(row, choice, LINK_VERBS);
-    else
+    if (link == LINK_SHM)
+        describe_shm(row);
+    else if (link == LINK_TCP)
+        describe_tcp(row);
+    else if (link == LINK_VERBS && !choice->adapter_count && !setting_value(SETTING_TRANSPORTS))
         fputs("unavailable\tthis host has no RDMA adapter", row);
+    else
+        describe_fabric(row, choice, link);
 }
-
-static void describe_ofi(FILE *row, const LinkChoice *choice)
-{
-    describe_fabric(row, choice, LINK_OFI);
-}
-
-/* In the order of their bits. */
-static const struct {
-    const char *name;
-    void (*describe)(FILE *row, const LinkChoice *choice);
-} links[] = {
-    {"shm", describe_shm}, {"tcp", describe_tcp}, {"verbs", describe_verbs}, {"ofi", describe_ofi}};
 
 static void show_adapters(const LinkChoice *choice)
 {
@@ -123,12 +103,12 @@ void links_show(const char *sysfs)
     uint64_t allowed = setting_value(SETTING_TRANSPORTS);
     Columns table;
     columns_open(&table);
-    for (size_t i = 0; i < COUNT_OF(links); i++) {
-        fprintf(table.rows, "%s\t", links[i].name);
+    for (int i = 0; i < LINK_KINDS; i++) {
+        fprintf(table.rows, "%s\t", link_names[i]);
         if (allowed && !(allowed >> i & 1))
             fputs("unavailable\tDUNLIN_TRANSPORTS leaves it out", table.rows);
         else
-            links[i].describe(table.rows, &choice);
+            describe_link(table.rows, &choice, 1 << i);
         fputc('\n', table.rows);
     }
     puts("\nLinks");
@@ -136,7 +116,7 @@ void links_show(const char *sysfs)
     for (int i = 0; !allowed && i < choice.route_count; i++) {
         const char *provider = choice.routes[i].provider;
         printf("%s %s%s%s%s", i ? ", then" : "  Between hosts, a job tries",
-               links[__builtin_ctz(choice.routes[i].link)].name, provider ? " with " : "",
+               link_names[__builtin_ctz(choice.routes[i].link)], provider ? " with " : "",
                provider ? provider : "", i + 1 == choice.route_count ? ".\n" : "");
     }
     show_adapters(&choice);

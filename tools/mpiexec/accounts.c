@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/fatal.h"
 #include "base/hash.h"
+#include "base/system_text.h"
 #include "text.h"
 #include "tree.h"
 
@@ -93,12 +94,8 @@ void accounts_take(Rank *rank, const char *line)
 /* The letter that ps shows. */
 static char kernel_state(pid_t process)
 {
-    char path[64], line[512] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", process);
-    FILE *file = fopen(path, "re");
-    const char *name_end = file && fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
-    if (file)
-        fclose(file);
+    SystemText line = system_line("/proc/%d/stat", process);
+    const char *name_end = strrchr(line.text, ')');
     return name_end ? name_end[2] : '?';
 }
 

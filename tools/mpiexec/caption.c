@@ -49,16 +49,13 @@ static void print_ranks(FILE *out, const Roll *roll, Places places)
     print_places(out, roll, places.each, places.count);
 }
 
-/* Names come from programs, and must not move the cursor. */
 static void print_field(FILE *out, const char *line, const char *key, const char *before,
                         const char *after)
 {
     char *text = wire_decode_text(line, key, NULL);
     if (!text)
         return;
-    for (char *letter = text; *letter; letter++)
-        if ((unsigned char)*letter < ' ' || *letter == '\177')
-            *letter = '?';
+    text_make_printable(text);
     fprintf(out, "%s%.400s%s", before, text, after);
     free(text);
 }

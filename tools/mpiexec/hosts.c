@@ -31,8 +31,7 @@ typedef struct {
 
 void hosts_add(HostList *list, const char *name, int slots)
 {
-    if ((list->count & (list->count - 1)) == 0)
-        list->entries = reallocate(list->entries, 2 * (size_t)list->count + 1, sizeof(HostEntry));
+    list->entries = grow(list->entries, list->count, sizeof(HostEntry));
     list->entries[list->count++] = (HostEntry){copy_text(name), slots};
 }
 
@@ -48,8 +47,7 @@ static bool reject(const Reader *reader, const char *word, const char *why)
 {
     char shown[81];
     snprintf(shown, sizeof shown, "%s", word);
-    for (char *letter = shown; *letter; letter++)
-        *letter = iscntrl((unsigned char)*letter) ? '?' : *letter;
+    text_make_printable(shown);
     return refuse(reader->problem, STATUS_USAGE, "%s: \"%s\" %s", reader->source, shown, why);
 }
 

@@ -14,21 +14,15 @@ enum { EDGES_FOLLOWED = 64 };
 
 void places_add(Places *places, int place)
 {
-    if (!(places->count & (places->count - 1)))
-        places->each = reallocate(places->each, 2 * (size_t)places->count, sizeof(int));
+    places->each = grow(places->each, places->count, sizeof(int));
     places->each[places->count++] = place;
-}
-
-static int compare_places(const void *first, const void *second)
-{
-    return *(const int *)first - *(const int *)second;
 }
 
 void places_sort(Places *places)
 {
     if (!places->count)
         return;
-    qsort(places->each, (size_t)places->count, sizeof(int), compare_places);
+    qsort(places->each, (size_t)places->count, sizeof(int), compare_ints);
     int kept = 1;
     for (int index = 1; index < places->count; index++)
         if (places->each[index] != places->each[kept - 1])
@@ -76,8 +70,7 @@ static void read_figure(Picture *picture, const char *line)
     int world = wire_number(line, "world", -1), rank = wire_number(line, "rank", -1);
     if (world < 0 || world >= roll->count || rank < 0 || rank >= roll->worlds[world].size)
         return;
-    if (!(picture->count & (picture->count - 1)))
-        picture->figures = reallocate(picture->figures, 2 * (size_t)picture->count, sizeof(Figure));
+    picture->figures = grow(picture->figures, picture->count, sizeof(Figure));
     Figure *figure = &picture->figures[picture->count++];
     *figure = (Figure){line, roll->worlds[world].first_place + rank,
                        .call = wire_decode_text(line, "call", NULL)};
@@ -108,8 +101,6 @@ static void index_places(Picture *picture)
     }
 }
 
-/* Calls `visit` with each class of figures that have the same key, if that is not 0. */
-
 typedef struct {
     uint64_t key;
     Figure *figure;
@@ -123,6 +114,7 @@ static int compare_members(const void *first, const void *second)
     return (a->figure > b->figure) - (a->figure < b->figure);
 }
 
+/* Calls `visit` with each class of figures that have the same key, if that is not 0. */
 static int visit_classes(Picture *picture, uint64_t (*key_of)(const Figure *figure),
                          void (*visit)(Picture *picture, const Member *members, int count))
 {

@@ -159,13 +159,7 @@ void placement_report(const Placement *placement, int rank, const char *name)
     CpuSet set;
     bool is_bound = collect(placement, rank, &set);
     static char list[5 * CPU_LIMIT];
-    char *next = list;
-    for (int first = 0, end; first < CPU_LIMIT; first = end + 1) {
-        for (end = first; CPU_ISSET_S(end, sizeof set, set.sets);)
-            end++;
-        if (end > first)
-            next += sprintf(next, end == first + 1 ? ",%d" : ",%d-%d", first, end - 1);
-    }
+    cpu_set_write(&set, list, sizeof list);
     fprintf(stderr, "mpiexec: rank %s is %s processors %s\n", name,
-            is_bound ? "bound to" : "free to use all", list + 1);
+            is_bound ? "bound to" : "free to use all", list);
 }

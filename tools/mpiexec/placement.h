@@ -1,7 +1,7 @@
 /* Which processors each rank of a host is bound to. */
 #pragma once
 
-#include "job/cores.h"
+#include "base/cpu_set.h"
 #include "problem.h"
 #include "topology.h"
 

@@ -149,7 +149,7 @@ static const char *cores_identity(void)
 {
     static char text[32];
     if (!*text && (tree.uplink || branches_exist())) {
-        CpuSet allowed = cores_allowed(0);
+        CpuSet allowed = cpu_set_allowed(0);
         Secret kernel = {{namespace_identity("none"), 0}};
         uint64_t words[sizeof allowed / sizeof(uint64_t)];
         memcpy(words, &allowed, sizeof words);

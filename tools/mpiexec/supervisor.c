@@ -19,6 +19,7 @@
 
 #include "base/clock.h"
 #include "base/fatal.h"
+#include "base/system_text.h"
 #include "branches.h"
 #include "hangs.h"
 #include "head.h"
@@ -162,23 +163,10 @@ void supervisor_suspect(const Rank *rank)
     suspect = rank;
 }
 
-/* The number on the line that starts with `label`, or 0. */
-static unsigned long long scan_file(const char *path, const char *label, int base)
-{
-    unsigned long long number = 0;
-    FILE *file = fopen(path, "re");
-    for (char line[256]; file && fgets(line, sizeof line, file);)
-        if (!strncmp(line, label, strlen(label)))
-            number = strtoull(line + strlen(label), NULL, base);
-    if (file)
-        fclose(file);
-    return number;
-}
-
 /* By the kernel, on the whole host, for any control group's limit or its own. */
 static unsigned long long count_kills_for_memory(void)
 {
-    return scan_file("/proc/vmstat", "oom_kill ", 10);
+    return strtoull(system_field("oom_kill ", "/proc/vmstat").text, NULL, 10);
 }
 
 static const char *explain_signal(int signal)
@@ -260,9 +248,8 @@ static void reap_ranks(void)
 
 static bool ignores(pid_t process, int signal)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/status", process);
-    return scan_file(path, "SigIgn:", 16) >> (signal - 1) & 1;
+    SystemText ignored = system_field("SigIgn", "/proc/%d/status", process);
+    return strtoull(ignored.text, NULL, 16) >> (signal - 1) & 1;
 }
 
 static void kill_for_signal(void)

@@ -1,6 +1,7 @@
 /* Names are compared without regard to case, as flags and hosts both are. */
 #include "text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,13 @@ bool text_read_count(const char *text, int *count)
     *count = (int)number;
     end += strspn(end, " \t\r\n");
     return number >= 1 && number <= LARGEST_COUNT && (*end == '\0' || *end == ':');
+}
+
+void text_make_printable(char *text)
+{
+    for (; *text; text++)
+        if (iscntrl((unsigned char)*text))
+            *text = '?';
 }
 
 char *text_format_list(const char *format, va_list arguments)

@@ -14,6 +14,9 @@ bool text_is_one_of(const char *word, size_t length, const char *names);
 /* Reads a positive number that ends at a colon or with the text. */
 bool text_read_count(const char *text, int *count);
 
+/* Replaces control characters, so that a text from elsewhere cannot move the cursor. */
+void text_make_printable(char *text);
+
 /* The caller frees these. */
 PRINTF_LIKE(1, 2) char *text_format(const char *format, ...);
 PRINTF_LIKE(1, 0) char *text_format_list(const char *format, va_list arguments);

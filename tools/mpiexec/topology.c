@@ -7,8 +7,8 @@
 #include <hwloc.h>
 #include <stdlib.h>
 
+#include "base/cpu_set.h"
 #include "base/fatal.h"
-#include "job/cores.h"
 
 #define HWLOC(library, name) ((typeof(hwloc_##name) *)dlsym(library, "hwloc_" #name))
 
@@ -21,11 +21,11 @@ static Processor *add_processor(Topology *topology, int number)
 
 Topology topology_flat(void)
 {
-    CpuSet allowed = cores_allowed(0);
-    int count = CPU_COUNT_S(sizeof allowed, allowed.sets);
+    CpuSet allowed = cpu_set_allowed(0);
+    int count = cpu_set_count(&allowed);
     Topology topology = {.processors = allocate_zeroed((size_t)count, sizeof(Processor))};
     for (int number = 0; topology.count < count; number++)
-        if (CPU_ISSET_S(number, sizeof allowed, allowed.sets))
+        if (cpu_set_has(&allowed, number))
             add_processor(&topology, number);
     return topology;
 }
@@ -50,14 +50,14 @@ static void record_ancestors(Processor *processor, hwloc_obj_t object)
 
 static Topology read_processors(void *library, hwloc_topology_t machine)
 {
-    CpuSet allowed = cores_allowed(0);
+    CpuSet allowed = cpu_set_allowed(0);
     Topology topology = {.imagined = !HWLOC(library, topology_is_thissystem)(machine)};
     int depth = HWLOC(library, get_type_depth)(machine, HWLOC_OBJ_PU);
     unsigned count = HWLOC(library, get_nbobjs_by_depth)(machine, depth);
     topology.processors = allocate_zeroed(count, sizeof(Processor));
     hwloc_obj_t unit = HWLOC(library, get_obj_by_depth)(machine, depth, 0);
     for (; unit; unit = unit->next_cousin)
-        if (topology.imagined || CPU_ISSET_S(unit->os_index, sizeof allowed, allowed.sets))
+        if (topology.imagined || cpu_set_has(&allowed, unit->os_index))
             record_ancestors(add_processor(&topology, (int)unit->os_index), unit);
     return topology;
 }

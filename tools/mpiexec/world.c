@@ -14,6 +14,7 @@
 #include "base/descriptors.h"
 #include "base/fatal.h"
 #include "input.h"
+#include "job/cores.h"
 #include "job/lifeline.h"
 #include "job/local_socket.h"
 #include "output.h"

@@ -13,6 +13,7 @@
 #include "base/hash.h"
 #include "base/lock.h"
 #include "base/random.h"
+#include "base/thread.h"
 #include "link/ofi/parcel.h"
 
 /* Asked for an earlier one, EFA leaves RDMA off on some adapters that have it. */
@@ -276,9 +277,7 @@ NetLink *ofi_open(OfiWish wish, uint64_t id, NetName *own, Excuse *excuse)
      * thread to a core of its own choosing. */
     cpu_set_t cores;
     bool knows_cores = !sched_getaffinity(0, sizeof cores, &cores);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    sigset_t before = thread_block_signals();
     /* They inherit a name too, by which base/bystanders.c tells them from the program's. */
     char own_name[16] = "";
     prctl(PR_GET_NAME, own_name, 0, 0, 0);

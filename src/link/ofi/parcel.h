@@ -30,10 +30,10 @@ typedef struct {
 } Label;
 
 enum {
-    OFI_INTRODUCTION = 0xff00, /* an OfiName; it opens the first parcel */
-    OFI_RECEIPT,               /* whether the sender is leaving, and how many parcels it has had */
-    OFI_STATEMENT,             /* the same, to be answered with a receipt */
-    OFI_INQUIRY,               /* the same, to be answered with a statement */
+    OFI_INTRODUCTION = FRAME_OWN, /* an OfiName; it opens the first parcel */
+    OFI_RECEIPT,   /* whether the sender is leaving, and how many parcels it has had */
+    OFI_STATEMENT, /* the same, to be answered with a receipt */
+    OFI_INQUIRY,   /* the same, to be answered with a statement */
 };
 
 /* A frame with either flag is a long packet, and its body starts with a Span. */
@@ -120,7 +120,6 @@ typedef struct {
     List busy, everyone;
     int parcels; /* being sent */
     uint32_t peer_count;
-    int64_t last_tick;
     bool has_countdowns;
     uint64_t id, last_region_key;
     OfiName name;
@@ -145,12 +144,6 @@ static inline OfiPeer *ofi_peer(const NetPeer *net)
 static inline OfiTask *ofi_task_at(const List *node)
 {
     return CONTAINER_OF(node, OfiTask, line);
-}
-
-static inline void ofi_task_move(OfiTask *task, List *line)
-{
-    list_remove(&task->line);
-    list_append(line, &task->line);
 }
 
 /* open.c */

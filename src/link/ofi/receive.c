@@ -20,25 +20,19 @@ void ofi_post_receives(OfiLink *link)
         if (error)
             fatal("libfabric's provider %s refuses a receive: %s",
                   link->info->fabric_attr->prov_name, link->libfabric->strerror((int)-error));
-        ofi_task_move(task, &link->posted);
+        list_move(&link->posted, &task->line);
     }
-}
-
-static void require(bool is_sensible, OfiPeer *peer)
-{
-    if (UNLIKELY(!is_sensible))
-        link_lost(&peer->net, "it sent a parcel that makes no sense");
 }
 
 /* The body goes straight to its place, if that is contiguous and can be registered. */
 static void borrow(OfiPeer *peer, LongPacket packet, uint32_t low_bits)
 {
     OfiLink *link = ofi_link(peer->net.link);
-    require(packet.length <= LOAN_MAX && !(low_bits >> LOAN_TAG_BITS), peer);
+    frame_require_sense(&peer->net, packet.length <= LOAN_MAX && !(low_bits >> LOAN_TAG_BITS));
     struct iovec landing = link_landing(&peer->net, packet);
     OfiTask *loan = ofi_make_loan(peer, TASK_BORROW, packet);
     loan->tag = (uint64_t)peer->number << LOAN_TAG_BITS | low_bits;
-    ofi_task_move(loan, &link->unposted);
+    list_move(&link->unposted, &loan->line);
     if (landing.iov_len != packet.length || ofi_attach(loan, landing.iov_base)) {
         loan->owns_bytes = true;
         int error = ofi_attach(loan, allocate(packet.length));
@@ -53,7 +47,7 @@ static void end_borrowing(OfiTask *loan, size_t length, int error)
     LongPacket packet = loan->packet;
     if (error)
         link_lost(&peer->net, ofi_link(peer->net.link)->libfabric->strerror(error));
-    require(length == packet.length, peer);
+    frame_require_sense(&peer->net, length == packet.length);
     peer->bytes_received += length;
     link_land(&peer->net, packet, loan->owns_bytes ? loan->bytes : NULL, packet.length);
     ofi_free_loan(loan);
@@ -61,11 +55,11 @@ static void end_borrowing(OfiTask *loan, size_t length, int error)
 
 static void take_long(OfiPeer *peer, const Frame *frame)
 {
-    require(frame->length >= sizeof(Span), peer);
+    frame_require_sense(&peer->net, frame->length >= sizeof(Span));
     const Span *span = (const Span *)(frame + 1);
     LongPacket packet = {frame->kind, frame->header, span->length, 0};
     uint32_t length = frame->length - (uint32_t)sizeof *span;
-    require(packet.length, peer);
+    frame_require_sense(&peer->net, packet.length);
     if (frame->flags == OFI_LENT) {
         borrow(peer, packet, span->at);
         return;
@@ -74,7 +68,8 @@ static void take_long(OfiPeer *peer, const Frame *frame)
     if (!span->at)
         peer->arriving = packet;
     packet = peer->arriving;
-    require(span->at == packet.arrived && length && length <= packet.length - packet.arrived, peer);
+    frame_require_sense(&peer->net, span->at == packet.arrived && length &&
+                                        length <= packet.length - packet.arrived);
     peer->arriving.arrived += length;
     link_land(&peer->net, packet, span + 1, length);
 }
@@ -88,16 +83,16 @@ static void take_frame(OfiPeer *peer, const Frame *frame)
             link_lost(&peer->net, "it fell silent after finalising, and was taken to have exited");
     }
     if (LIKELY(frame_is_packet(frame) && !frame->flags)) {
-        require(frame->length <= PACKET_PAYLOAD_MAX, peer);
+        frame_require_sense(&peer->net, frame->length <= PACKET_PAYLOAD_MAX);
         link_deliver_remote(&peer->net,
                             (Packet){frame->kind, frame->header, frame + 1, frame->length});
     } else if (frame_is_packet(frame)) {
         take_long(peer, frame);
     } else if (frame->kind == OFI_INTRODUCTION) {
-        require(frame->length == sizeof(OfiName), peer);
+        frame_require_sense(&peer->net, frame->length == sizeof(OfiName));
         ofi_learn_address(peer, (const OfiName *)(frame + 1));
     } else {
-        require(frame->kind <= OFI_INQUIRY, peer);
+        frame_require_sense(&peer->net, frame->kind <= OFI_INQUIRY);
         peer->said_farewell = frame->header.first;
         peer->confirmed = (uint32_t)frame->header.second;
         if (frame->kind != OFI_RECEIPT)
@@ -111,10 +106,10 @@ static void take_parcel(OfiPeer *peer, const Label *label, size_t length)
     peer->own_number = label->number;
     for (size_t at = sizeof *label; at < length;) {
         const Frame *frame = (const Frame *)((const char *)label + at);
-        require(length - at >= sizeof *frame &&
-                    length - at - sizeof *frame >= frame_padded(frame->length),
-                peer);
-        at += sizeof *frame + frame_padded(frame->length);
+        frame_require_sense(&peer->net,
+                            length - at >= sizeof *frame &&
+                                length - at - sizeof *frame >= frame_padded(frame->length));
+        at += frame_size(frame->length);
         take_frame(peer, frame);
     }
 }
@@ -128,7 +123,7 @@ static Early *early_at(const List *node)
 NOINLINE static void keep_early(OfiPeer *peer, const Label *label, size_t length)
 {
     uint32_t lead = label->sequence - peer->received;
-    require(lead < EARLY_MAX, peer);
+    frame_require_sense(&peer->net, lead < EARLY_MAX);
     List *after = &peer->early;
     while (after->previous != &peer->early &&
            early_at(after->previous)->label->sequence - peer->received > lead)
@@ -170,7 +165,7 @@ static void complete(OfiLink *link, OfiTask *task, size_t length, int error)
     if (task->kind == TASK_RECEIVE_PARCEL) {
         if (LIKELY(!error))
             ofi_unpack(link, task->bytes, length);
-        ofi_task_move(task, &link->unposted);
+        list_move(&link->unposted, &task->line);
     } else if (task->kind == TASK_BORROW) {
         end_borrowing(task, length, error);
     } else {

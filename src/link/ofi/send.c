@@ -18,9 +18,6 @@ enum { LOANS_MAX = 4, LOAN_MIN = 64 * 1024 };
 /* ofi_rxm says of a peer that it cannot connect to only that it is worth another try. */
 enum { PATIENCE = 60 * TICKS_FOR_SECOND, SHORT_PATIENCE = 5 * TICKS_FOR_SECOND };
 
-/* A rank that died is for the launcher to name, and a farewell may still be on its way. */
-enum { GRACE = 2 * TICKS_FOR_SECOND };
-
 /* The last receipt of all has nothing to vouch for it, so it is not awaited for long. */
 enum { LINGERING = 3 };
 
@@ -31,7 +28,7 @@ static OfiLink *link_of(const OfiPeer *peer)
 
 static void line_up(OfiPeer *peer, OfiTask *task)
 {
-    ofi_task_move(task, &peer->line);
+    list_move(&peer->line, &task->line);
     if (list_is_empty(&peer->busy)) {
         list_append(&link_of(peer)->busy, &peer->busy);
         peer->net.link->stalled++;
@@ -42,7 +39,7 @@ static void line_up(OfiPeer *peer, OfiTask *task)
 static void add_frame(OfiPeer *peer, Frame frame)
 {
     OfiTask *parcel = ofi_task_at(peer->line.previous);
-    uint32_t size = (uint32_t)(sizeof frame + frame_padded(frame.length));
+    uint32_t size = (uint32_t)frame_size(frame.length);
     *(Frame *)(parcel->bytes + parcel->length) = frame;
     parcel->length += size;
     peer->unwritten += size;
@@ -118,10 +115,10 @@ static void finish(OfiTask *task)
     OfiPeer *peer = task->peer;
     OfiLink *link = link_of(peer);
     if (task->kind == TASK_LEND) {
-        ofi_task_move(task, &peer->returnable);
+        list_move(&peer->returnable, &task->line);
         net_mark_unflushed(&peer->net);
     } else {
-        ofi_task_move(task, &link->spare);
+        list_move(&link->spare, &task->line);
         peer->parcels--, link->parcels--;
     }
     if (list_is_empty(&peer->line) && list_is_empty(&peer->under_way)) {
@@ -142,7 +139,7 @@ static void note_loss(const OfiTask *task)
     OfiPeer *peer = task->peer;
     bool matters = task->kind == TASK_LEND || (task->has_packets && link_needs(&peer->net));
     if (matters && !peer->said_farewell && !peer->doom) {
-        peer->doom = GRACE;
+        peer->doom = LOSS_GRACE;
         link_of(peer)->has_countdowns = true;
     }
 }
@@ -184,7 +181,7 @@ void ofi_write(NetPeer *net)
         if (task->kind == TASK_SEND_PARCEL)
             peer->unwritten -= task->length - sizeof(Label);
         peer->bytes_sent += task->length;
-        ofi_task_move(task, &peer->under_way);
+        list_move(&peer->under_way, &task->line);
         if (UNLIKELY(error))
             ofi_end_sending(task, error);
     }
@@ -253,7 +250,7 @@ void ofi_stripe(NetPeer *net, int rail, unsigned kind, PacketHeader header, Buff
     if (data.layout || length < LOAN_MIN || length > link_of(peer)->info->ep_attr->max_msg_size ||
         ofi_attach(loan, (char *)data.base + offset)) {
         send_pieces(peer, loan->packet, data, offset);
-        ofi_task_move(loan, &peer->returnable);
+        list_move(&peer->returnable, &loan->line);
     } else {
         uint16_t low_bits = (uint16_t)peer->loans_made++;
         *(Span *)make_room(peer, sizeof(Span)) = (Span){length, low_bits};
@@ -362,9 +359,6 @@ void ofi_attend_peers(OfiLink *link)
         if (!list_is_empty(&peer->line))
             net_mark_unflushed(&peer->net);
     }
-    int64_t now = clock_now();
-    if (now - link->last_tick >= TICK) {
-        link->last_tick = now;
+    if (net_take_tick(&link->net, clock_now()))
         tick(link);
-    }
 }

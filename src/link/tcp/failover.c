@@ -16,14 +16,11 @@ enum {
     LAST_DEAD_AFTER = 18 * TICKS_FOR_SECOND,
 };
 
-/* A rank that died is for the launcher to name; this gives it the time to end the job. */
-enum { GRACE = 2 * TICKS_FOR_SECOND };
-
 enum { SHORT_PATH = 2 * MILLISECOND };
 
 void peer_condemn(TcpPeer *peer)
 {
-    peer->doom = peer->doom ?: GRACE;
+    peer->doom = peer->doom ?: LOSS_GRACE;
     peer_watch(peer);
 }
 

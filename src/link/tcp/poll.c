@@ -112,10 +112,8 @@ void peer_watch(TcpPeer *peer)
 
 static void tick(TcpLink *link)
 {
-    int64_t now = clock_now();
-    if (now - link->last_tick < TICK)
+    if (!net_take_tick(&link->net, clock_now()))
         return;
-    link->last_tick = now;
     LIST_FOR_EACH (node, &link->watched)
         if (!peer_tick(CONTAINER_OF(node, TcpPeer, watched)))
             list_withdraw(node);

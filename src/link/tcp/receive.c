@@ -9,12 +9,6 @@
 /* A read is short while it may meet a long body, since what it takes of that is copied twice. */
 enum { FIRST_READ = PACKET_PAYLOAD_MAX + 1024, READ_BEHIND_BODY = 256, READS_FOR_EACH_POLL = 8 };
 
-static void require_sense(bool sensible, Rail *rail)
-{
-    if (UNLIKELY(!sensible))
-        link_lost(&rail->peer->net, "it sent a frame that makes no sense");
-}
-
 static void count(Rail *rail, const Frame *frame)
 {
     rail->received++;
@@ -31,16 +25,16 @@ static void take_own(Rail *rail, const Frame *frame)
     TcpPeer *peer = rail->peer;
     uint64_t first = frame->header.first;
     if (frame->kind == FRAME_RECEIPT) {
-        require_sense(first <= rail->queued, rail);
+        frame_require_sense(&rail->peer->net, first <= rail->queued);
         rail->confirmed = first;
         if (!peer->open)
             peer_review(peer);
         peer_mark_unflushed(peer);
     } else if (frame->kind == FRAME_CLOSED) {
-        require_sense(first < RAILS_MAX && &peer->rails[first] != rail, rail);
+        frame_require_sense(&rail->peer->net, first < RAILS_MAX && &peer->rails[first] != rail);
         rail_closed_by_peer(&peer->rails[first], frame->header.second);
     } else {
-        require_sense(frame->kind == FRAME_FAREWELL, rail);
+        frame_require_sense(&rail->peer->net, frame->kind == FRAME_FAREWELL);
         peer->said_farewell = true;
     }
 }
@@ -81,13 +75,13 @@ static uint64_t take_next(Rail *rail, const unsigned char *bytes, uint64_t lengt
         return 0;
     const Frame *frame = (const Frame *)bytes;
     if (UNLIKELY(frame->flags & FRAME_LONG)) {
-        require_sense(frame->length, rail);
+        frame_require_sense(&rail->peer->net, frame->length);
         rail->arriving = *frame;
         rail->arrived = 0;
         return sizeof *frame;
     }
-    require_sense(frame->length <= PACKET_PAYLOAD_MAX, rail);
-    uint64_t size = sizeof *frame + frame_padded(frame->length);
+    frame_require_sense(&rail->peer->net, frame->length <= PACKET_PAYLOAD_MAX);
+    uint64_t size = frame_size(frame->length);
     if (length < size)
         return 0;
     count(rail, frame);

@@ -89,7 +89,6 @@ struct TcpLink {
     List watched, everyone;
     Rail *hot; /* the last to bring anything, and how often in a row */
     unsigned streak, polls;
-    int64_t last_tick;
     unsigned char *input;
     uint64_t id;
     TcpName *name;

@@ -36,12 +36,6 @@ static Connection *oldest_in(const ConnectionPool *pool)
     return CONTAINER_OF(pool->all.next, Connection, link);
 }
 
-static void make_newest(ConnectionPool *pool, Connection *connection)
-{
-    list_remove(&connection->link);
-    list_append(&pool->all, &connection->link);
-}
-
 static void destroy(ConnectionPool *pool, Connection **place)
 {
     Connection *connection = *place;
@@ -200,7 +194,7 @@ void rdma_start(Rdma *rdma)
     connection->operation_count++;
     connection->last_used = link->now;
     path_of(rdma->track)->port->rdma_room--;
-    make_newest(&link->outgoing, connection);
+    list_move(&link->outgoing.all, &connection->link);
     if (connection->is_ready)
         post(connection, rdma);
 }
@@ -251,7 +245,7 @@ static bool make_room_for_caller(VerbsLink *link)
         destroy(&link->incoming, &track->incoming);
         return true;
     }
-    make_newest(&link->incoming, track->incoming);
+    list_move(&link->incoming.all, &track->incoming->link);
     track_send_own(track, FRAME_RECALL, (PacketHeader){}, NULL, 0);
     return false;
 }
@@ -270,7 +264,7 @@ static void answer(Track *track, const Terms *terms)
 static void take_answer(Track *track, const Terms *terms)
 {
     Connection *connection = track->outgoing;
-    peer_require_sense(track->peer, connection && !connection->is_ready);
+    frame_require_sense(&track->peer->net, connection && !connection->is_ready);
     if (!terms->queue_pair) {
         fail_unposted(track, REST_AFTER_REFUSAL);
     } else if (!bring_up(connection, terms, 0)) {
@@ -295,7 +289,7 @@ void connection_take_frame(Track *track, const Frame *frame)
     else if (frame->kind == FRAME_HANG_UP)
         destroy(&track->peer->link->incoming, &track->incoming);
     else
-        peer_require_sense(track->peer, false);
+        frame_require_sense(&track->peer->net, false);
 }
 
 bool rdma_is_under_way(const Track *track)

@@ -141,7 +141,8 @@ void loan_take_return(Track *track, uint32_t id, bool must_copy)
     const List *node = track->loans.next;
     while (node != &track->loans && loan_at(node)->id != id)
         node = node->next;
-    peer_require_sense(track->peer, node != &track->loans && (loan_at(node)->pin || !must_copy));
+    frame_require_sense(&track->peer->net,
+                        node != &track->loans && (loan_at(node)->pin || !must_copy));
     Loan *loan = loan_at(node);
     if (must_copy) {
         unpin(track, loan);
@@ -179,7 +180,7 @@ static void end_fetch(Rdma *rdma, bool worked)
 void loan_fetch(Track *track, LongPacket packet, const Notice *notice)
 {
     VerbsPeer *peer = track->peer;
-    peer_require_sense(peer, !packet.arrived);
+    frame_require_sense(&peer->net, !packet.arrived);
     uint64_t start;
     Buffer buffer = link_destination(&peer->net, packet, &start);
     Pin *pin = NULL;

@@ -28,8 +28,7 @@ void verbs_add_peer(NetPeer *net)
 {
     VerbsPeer *peer = verbs_peer(net);
     VerbsLink *link = peer->link = verbs_link(net->link);
-    if (!(link->peer_count & (link->peer_count - 1)))
-        link->peers = reallocate(link->peers, larger(2 * link->peer_count, 1), sizeof(VerbsPeer *));
+    link->peers = grow(link->peers, link->peer_count, sizeof(VerbsPeer *));
     link->peers[link->peer_count++] = peer;
     peer->own_handle = link->peer_count;
     peer_track(peer, 0);
@@ -40,7 +39,7 @@ void peer_learn_name(VerbsPeer *peer, const VerbsName *name)
     PortPair pairs[PORTS_MAX];
     peer->name = *name;
     peer->path_count = name_pair_ports(&peer->link->name, name, pairs);
-    peer_require_sense(peer, peer->path_count);
+    frame_require_sense(&peer->net, peer->path_count);
     peer->mtu = DATAGRAM_MAX;
     for (int index = 0; index < peer->path_count; index++) {
         Path *path = &peer->paths[index];

@@ -226,8 +226,7 @@ Pin *pin_acquire(Pins *pins, const Port *port, Purpose purpose, Buffer buffer, u
 
 void pin_release(Pins *pins, Pin *pin)
 {
-    list_remove(&pin->link);
-    list_append(&pins->all, &pin->link);
+    list_move(&pins->all, &pin->link);
     if (!--pin->users && !pin->is_kept)
         destroy(pins, pin);
 }

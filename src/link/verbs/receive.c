@@ -7,9 +7,9 @@
 static LongPacket long_packet(Track *track, const Frame *frame)
 {
     const Notice *notice = (const Notice *)(frame + 1);
-    peer_require_sense(track->peer, frame->length == sizeof *notice &&
-                                        notice->arrived < notice->length && notice->piece &&
-                                        notice->piece <= notice->length - notice->arrived);
+    frame_require_sense(&track->peer->net, frame->length == sizeof *notice &&
+                                               notice->arrived < notice->length && notice->piece &&
+                                               notice->piece <= notice->length - notice->arrived);
     return (LongPacket){notice->kind, frame->header, notice->length, notice->arrived};
 }
 
@@ -63,24 +63,19 @@ NOINLINE static uint32_t take_piece(Track *track, Slice stream)
     return (uint32_t)frame_padded(length);
 }
 
-static uint64_t size_of(const Frame *frame)
-{
-    return sizeof *frame + frame_padded(frame->length);
-}
-
 NOINLINE static uint32_t take_part(Track *track, Slice stream)
 {
     if (!track->stash)
         track->stash = allocate(sizeof(Frame) + PACKET_PAYLOAD_MAX);
     const Frame *frame = (const Frame *)track->stash;
-    uint64_t wanted = track->stashed < sizeof *frame ? sizeof *frame : size_of(frame);
+    uint64_t wanted = track->stashed < sizeof *frame ? sizeof *frame : frame_size(frame->length);
     uint32_t length = (uint32_t)smaller(stream.length, wanted - track->stashed);
     memcpy(track->stash + track->stashed, stream.bytes, length);
     track->stashed += length;
     if (track->stashed < sizeof *frame)
         return length;
-    peer_require_sense(track->peer, frame->length <= PACKET_PAYLOAD_MAX);
-    if (track->stashed == size_of(frame)) {
+    frame_require_sense(&track->peer->net, frame->length <= PACKET_PAYLOAD_MAX);
+    if (track->stashed == frame_size(frame->length)) {
         take_frame(track, frame);
         free(track->stash);
         track->stash = NULL;
@@ -89,17 +84,17 @@ NOINLINE static uint32_t take_part(Track *track, Slice stream)
     return length;
 }
 
-void track_take(Track *track, Slice stream)
+static void track_take(Track *track, Slice stream)
 {
     for (uint32_t taken; stream.length; stream.bytes += taken, stream.length -= taken) {
         const Frame *frame = (const Frame *)stream.bytes;
         if (UNLIKELY(track->piece_left)) {
             taken = take_piece(track, stream);
         } else if (UNLIKELY(track->stashed || stream.length < sizeof *frame ||
-                            stream.length < size_of(frame))) {
+                            stream.length < frame_size(frame->length))) {
             taken = take_part(track, stream);
         } else {
-            taken = (uint32_t)size_of(frame);
+            taken = (uint32_t)frame_size(frame->length);
             take_frame(track, frame);
         }
     }

@@ -15,7 +15,7 @@ static void keep(VerbsPeer *peer, Channel *channel, unsigned kind, PacketHeader 
 {
     *(Frame *)queue_at(&channel->queue, channel->queue.end) =
         (Frame){length, (uint16_t)kind, 0, header};
-    channel->queue.end += sizeof(Frame) + frame_padded(length);
+    channel->queue.end += frame_size(length);
     peer->was_bidden_farewell = false;
     net_mark_unflushed(&peer->net);
 }

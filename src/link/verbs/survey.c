@@ -6,12 +6,13 @@
 
 #include <arpa/inet.h>
 #include <net/if.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/cpu_set.h"
 #include "base/fatal.h"
 #include "base/hash.h"
+#include "base/system_text.h"
 
 enum { BERTHS_MAX = 64, FULL_MEMBER = 0x8000, GID_INDEX_MAX = 255 };
 
@@ -21,23 +22,6 @@ typedef struct {
     unsigned number, partition, interface;
     uint8_t guid[8];
 } Wish;
-
-typedef struct {
-    char text[1024];
-} Line;
-
-static Line read_line(const char *folder, const char *name, const char *file)
-{
-    char path[512];
-    snprintf(path, sizeof path, "%s/%s/%s", folder, name, file);
-    Line line = {""};
-    FILE *stream = fopen(path, "re");
-    if (stream && !fgets(line.text, sizeof line.text, stream))
-        line.text[0] = 0;
-    if (stream)
-        fclose(stream);
-    return line;
-}
 
 static Wish read_wish(const char *item)
 {
@@ -54,30 +38,20 @@ static Wish read_wish(const char *item)
     }
     /* The 20 bytes of an address of IP over InfiniBand end with the port's GUID. */
     enum { BEFORE_GUID = 3 * 12 };
-    Line address = read_line("/sys/class/net", item, "address");
+    SystemText address = system_line("/sys/class/net/%s/address", item);
     if (strlen(address.text) < BEFORE_GUID + 3 * sizeof wish.guid - 1)
         return wish;
     for (size_t index = 0; index < sizeof wish.guid; index++)
         wish.guid[index] = (uint8_t)strtoul(address.text + BEFORE_GUID + 3 * index, NULL, 16);
-    wish.partition = (unsigned)strtoul(read_line("/sys/class/net", item, "pkey").text, NULL, 16);
+    wish.partition = (unsigned)strtoul(system_line("/sys/class/net/%s/pkey", item).text, NULL, 16);
     return wish;
 }
 
 static bool is_near(const struct ibv_device *device)
 {
-    cpu_set_t own;
-    Line list = read_line(device->ibdev_path, "device", "local_cpulist");
-    if (!*list.text || sched_getaffinity(0, sizeof own, &own))
-        return true;
-    const char *rest = list.text;
-    for (SettingItem range; setting_next_item(&rest, &range);) {
-        int first = 0, last = 0;
-        sscanf(range.text, "%6d-%6d", &first, &last);
-        for (int cpu = first; cpu == first || cpu <= last; cpu++)
-            if (CPU_ISSET(cpu, &own))
-                return true;
-    }
-    return false;
+    CpuSet own = cpu_set_allowed(0);
+    SystemText list = system_line("%s/device/local_cpulist", device->ibdev_path);
+    return !list.was_found || cpu_set_count_listed(&own, list.text);
 }
 
 static bool query_gid(struct ibv_context *context, const Berth *berth, int index,
@@ -167,10 +141,9 @@ static bool inspect(struct ibv_context *context, const Wish *wish, Berth *berth)
     if (verbs.ibv_query_port(context, berth->number, (struct _compat_ibv_port_attr *)&port) ||
         port.state != IBV_PORT_ACTIVE)
         return false;
-    char folder[16];
-    snprintf(folder, sizeof folder, "ports/%u", berth->number);
     snprintf(berth->label, sizeof berth->label, "%.32s:%u", berth->device->name, berth->number);
-    berth->rate = atoi(read_line(berth->device->ibdev_path, folder, "rate").text);
+    berth->rate =
+        atoi(system_line("%s/ports/%u/rate", berth->device->ibdev_path, berth->number).text);
     berth->is_near = is_near(berth->device);
     berth->name.mtu = (uint8_t)smaller(port.active_mtu, IBV_MTU_4096);
     return port.link_layer == IBV_LINK_LAYER_ETHERNET

@@ -122,12 +122,12 @@ struct VerbsLink {
     int port_count;
     unsigned polls;
     uint8_t credit;
-    List watched;           /* tracks that await or owe a confirmation */
-    List stalled;           /* tracks with bytes that cannot leave yet */
-    int64_t now, last_tick; /* `now` is as of the last sweep */
-    int patience;           /* ticks for which a peer that must be there may stay silent */
-    int down_ticks;         /* with every port down */
-    VerbsPeer **peers;      /* by handle, less one */
+    List watched;      /* tracks that await or owe a confirmation */
+    List stalled;      /* tracks with bytes that cannot leave yet */
+    int64_t now;       /* as of the last sweep */
+    int patience;      /* ticks for which a peer that must be there may stay silent */
+    int down_ticks;    /* with every port down */
+    VerbsPeer **peers; /* by handle, less one */
     uint32_t peer_count;
     bool uses_rdma;
     int connections_max; /* in each pool */
@@ -177,12 +177,6 @@ static inline void track_watch(Track *track)
         list_append(&track->peer->link->watched, &track->watched);
 }
 
-static inline void peer_require_sense(VerbsPeer *peer, bool sensible)
-{
-    if (UNLIKELY(!sensible))
-        link_lost(&peer->net, "it sent a frame that makes no sense");
-}
-
 #define FOR_EACH_TRACK(track, peer)                                                                \
     for (Track **next_ = (peer)->tracks, *track; next_ < (peer)->tracks + PORTS_MAX; next_++)      \
         if ((track = *next_))
@@ -216,9 +210,8 @@ void track_set_stalled(Track *track, bool is_stalled);
 void link_retry_stalled(VerbsLink *link);
 void link_post(VerbsLink *link);
 
-/* receive.c. Neither trusts its bytes, which are aligned to 8. */
+/* receive.c. It does not trust the bytes, which are aligned to 8. */
 void datagram_take(VerbsLink *link, const Port *port, uint32_t source, Slice datagram);
-void track_take(Track *track, Slice stream);
 
 /* watch.c */
 void link_share_credit(VerbsLink *link, unsigned senders);

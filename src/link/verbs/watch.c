@@ -10,9 +10,8 @@
 
 enum { SWEEP_EVERY = 250 * MICROSECOND, TIMEOUTS_TO_DOUBT = 3 };
 
-/* In ticks: for word that a farewell has arrived; for a peer that has said its own; and between the
- * loss of a peer and the error, in which a process that needs nothing more of it can end. */
-enum { LINGER = TICKS_FOR_SECOND, LEFT_AFTER = 3 * TICKS_FOR_SECOND, GRACE = 2 * TICKS_FOR_SECOND };
+/* In ticks: for word that a farewell has arrived, and for a peer that has said its own. */
+enum { LINGER = TICKS_FOR_SECOND, LEFT_AFTER = 3 * TICKS_FOR_SECOND };
 
 enum { PATIENCES_FOR_THE_STOPPED = 20 };
 
@@ -76,7 +75,7 @@ static bool awaits_confirmation(VerbsPeer *peer)
 void peer_refuse_output(VerbsPeer *peer)
 {
     if (awaits_confirmation(peer))
-        peer->doom = peer->doom ?: GRACE;
+        peer->doom = peer->doom ?: LOSS_GRACE;
     silence_tracks(peer);
 }
 
@@ -214,16 +213,14 @@ NOINLINE void link_sweep(VerbsLink *link, int64_t now)
         return;
     link->now = now;
     sweep_tracks(link);
-    if (now - link->last_tick >= TICK) {
-        link->last_tick = now;
+    if (net_take_tick(&link->net, now))
         tick(link);
-    }
     link_post(link);
 }
 
 int64_t link_time_to_sweep(VerbsLink *link, int64_t now)
 {
-    int64_t due = link->last_tick + TICK;
+    int64_t due = link->net.last_tick + TICK;
     LIST_FOR_EACH (node, &link->watched) {
         const Channel *channel = &CONTAINER_OF(node, Track, watched)->channel;
         int64_t wanted = channel->has_news ? 0 : channel->deadline;
