@@ -39,7 +39,7 @@ static inline int compare_ints(const void *first, const void *second)
 /* Processors fetch lines in pairs, so data of different writers is kept two lines apart. */
 enum { CACHE_LINE = 64, CACHE_PAIR = 128 };
 
-/* Whether a sequentially consistent update keeps even plain loads behind it, beyond what C11 says.
+/* Whether a sequentially consistent update keeps even plain loads behind it, beyond what C says.
  */
 #if defined(__x86_64__)
 enum { ATOMIC_UPDATES_ARE_FENCES = 1 };

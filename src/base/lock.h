@@ -76,3 +76,12 @@ static inline bool lock_favourite_is_inside(void)
 /* Lets go of every nested hold, around a call that blocks. The result is for lock_resume. */
 unsigned lock_suspend(void);
 void lock_resume(unsigned holds);
+
+/* The value of `call`, which is made with the lock let go. */
+#define UNLOCKED(call)                                                                             \
+    ({                                                                                             \
+        unsigned holds_ = lock_suspend();                                                          \
+        __auto_type result_ = (call);                                                              \
+        lock_resume(holds_);                                                                       \
+        result_;                                                                                   \
+    })

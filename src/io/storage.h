@@ -12,15 +12,6 @@
 
 #include "base/lock.h"
 
-/* The value of `call`, which is made with the library's lock let go. */
-#define UNLOCKED(call)                                                                             \
-    ({                                                                                             \
-        unsigned holds_ = lock_suspend();                                                          \
-        __auto_type result_ = (call);                                                              \
-        lock_resume(holds_);                                                                       \
-        result_;                                                                                   \
-    })
-
 /* How far a transfer got. A read that falls short with no error has met the end of the file. */
 typedef struct {
     uint64_t bytes;

@@ -30,9 +30,7 @@ bool dynamic_await(struct pollfd *sockets, int count, int64_t deadline)
 {
     for (;;) {
         int nap = core_progress(endpoint) ? 0 : NAP_MILLISECONDS;
-        unsigned holds = lock_suspend();
-        int ready = poll(sockets, (nfds_t)count, nap);
-        lock_resume(holds);
+        int ready = UNLOCKED(poll(sockets, (nfds_t)count, nap));
         if (ready > 0)
             return true;
         core_note_vain_look(endpoint, "a connection");

@@ -34,7 +34,6 @@ typedef struct {
 } Added;
 
 static Added *added;
-static int added_capacity;
 int error_last_used = MPI_ERR_LASTCODE;
 
 static const struct {
@@ -197,7 +196,8 @@ static Added *find_added(int code)
     return entry->class ? entry : NULL;
 }
 
-int error_class(int code)
+/* The class of any code, or -1 if it is none. */
+static int error_class(int code)
 {
     if (meaning_of(code))
         return code;
@@ -244,10 +244,7 @@ int mpi_error_string(int errorcode, char *string, int *resultlen)
 static int add_code(int class)
 {
     int index = error_last_used - MPI_ERR_LASTCODE;
-    if (index == added_capacity) {
-        added_capacity = 2 * added_capacity + 8;
-        added = reallocate(added, added_capacity, sizeof *added);
-    }
+    added = grow(added, (size_t)index, sizeof *added);
     added[index] = (Added){.class = class};
     return ++error_last_used;
 }

@@ -40,9 +40,6 @@ COLD int error_code(int error);
  * `*sentence` may be set to NULL. */
 int error_conclude(int error, const char *call, const char **sentence);
 
-/* The class of any code, or -1 if it is none. */
-int error_class(int code);
-
 /* Writes at most MPI_MAX_ERROR_STRING bytes. */
 void error_text(int code, char *text);
 

@@ -21,20 +21,14 @@ typedef struct {
 static int report_generalised(Request *request, MPI_Status *status)
 {
     const Callbacks *callbacks = request->state;
-    unsigned holds = lock_suspend();
-    int error = callbacks->query ? callbacks->query(callbacks->state, status) : MPI_SUCCESS;
-    lock_resume(holds);
-    return error;
+    return callbacks->query ? UNLOCKED(callbacks->query(callbacks->state, status)) : MPI_SUCCESS;
 }
 
 static int cancel_generalised(Request *request)
 {
     Callbacks callbacks = *(Callbacks *)request->state;
     int complete = operation_has_ended(&request->operation);
-    unsigned holds = lock_suspend();
-    int error = callbacks.cancel ? callbacks.cancel(callbacks.state, complete) : MPI_SUCCESS;
-    lock_resume(holds);
-    return error;
+    return callbacks.cancel ? UNLOCKED(callbacks.cancel(callbacks.state, complete)) : MPI_SUCCESS;
 }
 
 /* Takes the callbacks from the request, so that only the first call does anything. */
@@ -44,9 +38,7 @@ static int destroy_generalised(Request *request)
     if (!callbacks)
         return MPI_SUCCESS;
     request->state = NULL;
-    unsigned holds = lock_suspend();
-    int error = callbacks->release ? callbacks->release(callbacks->state) : MPI_SUCCESS;
-    lock_resume(holds);
+    int error = callbacks->release ? UNLOCKED(callbacks->release(callbacks->state)) : MPI_SUCCESS;
     free(callbacks);
     return error;
 }

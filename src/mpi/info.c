@@ -22,8 +22,8 @@ typedef struct {
 
 struct Info {
     Object object;
-    Pair *pairs;
-    int count, capacity;
+    Pair *pairs; /* in the order in which they were first set */
+    int count;
 };
 
 static Info environment;
@@ -71,7 +71,7 @@ static void describe_environment(Info *info)
 }
 
 /* Every access starts here, so MPI_INFO_ENV is filled when it is first used. */
-int info_count(const Info *info)
+static int info_count(const Info *info)
 {
     static bool described;
     if (info == &environment && !described) {
@@ -79,11 +79,6 @@ int info_count(const Info *info)
         describe_environment(&environment);
     }
     return info ? info->count : 0;
-}
-
-const char *info_key(const Info *info, int index)
-{
-    return info->pairs[index].key;
 }
 
 static Pair *find_pair(const Info *info, const char *key)
@@ -134,10 +129,7 @@ void info_set(Info *info, const char *key, const char *value)
         pair->value = copy;
         return;
     }
-    if (info->count == info->capacity) {
-        info->capacity = 2 * info->capacity + 4;
-        info->pairs = reallocate(info->pairs, info->capacity, sizeof *info->pairs);
-    }
+    info->pairs = grow(info->pairs, (size_t)info->count, sizeof *info->pairs);
     info->pairs[info->count++] = (Pair){copy_text(key), copy};
 }
 
@@ -310,6 +302,6 @@ int mpi_info_get_nthkey(Info *info, int n, char *key)
 {
     if (n < 0 || n >= info_count(info))
         return fail(MPI_ERR_ARG, "there is no key %d among %d", n, info_count(info));
-    text_give(info_key(info, n), key, LONGEST_KEY + 1);
+    text_give(info->pairs[n].key, key, LONGEST_KEY + 1);
     return MPI_SUCCESS;
 }

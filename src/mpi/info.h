@@ -22,7 +22,3 @@ void info_set_number(Info *info, const char *key, int64_t value);
 
 /* Sets every key of `from` in `info`. */
 void info_merge(Info *info, const Info *from);
-
-/* Keys are in the order in which they were first set. */
-int info_count(const Info *info);
-const char *info_key(const Info *info, int index);

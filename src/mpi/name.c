@@ -10,7 +10,7 @@
 static char *new_names[KIND_COUNT][PREDEFINED_SLOTS];
 
 /* Copies `name`, cut to what MPI_MAX_OBJECT_NAME allows. */
-static void name_set(Object *object, const char *name)
+int mpi_set_name(Object *object, const char *name)
 {
     size_t length = strnlen(name, MPI_MAX_OBJECT_NAME - 1);
     while (length && name[length - 1] == ' ')
@@ -23,11 +23,6 @@ static void name_set(Object *object, const char *name)
     char **owner = is_added ? &object->name : &new_names[object->kind][slot];
     free(*owner);
     object->name = *owner = copy;
-}
-
-int mpi_set_name(Object *object, const char *name)
-{
-    name_set(object, name);
     return MPI_SUCCESS;
 }
 

@@ -99,7 +99,7 @@ static inline int route_receive(void *address, MPI_Count count, const Datatype *
 bool try_send(Route route);
 
 /* These take the core's flags, and end at once for MPI_PROC_NULL. The operation holds the buffer's
- * layout until operation_release. */
+ * layout until buffer_release. */
 void send_start(Operation *send, Route route, int flags);
 void receive_start(Operation *receive, Route route, int flags);
 

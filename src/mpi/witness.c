@@ -259,9 +259,7 @@ static void testify(const Account *account)
     if (note_sleeper(self))
         write_rest(line, self.heard);
 
-    unsigned holds = lock_suspend();
-    Caller caller = caller_find();
-    lock_resume(holds);
+    Caller caller = UNLOCKED(caller_find());
     write_text(line, "call", *caller.call ? caller.call : runtime_is_active() ? "MPI" : "exit");
     write_text(line, "site", caller.site);
     fclose(line);
