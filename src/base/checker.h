@@ -7,11 +7,14 @@
 #include <string.h>
 
 /* Valgrind records which bytes this process has set. So no other process or adapter may write to
- * the program's memory, nor to shared memory where this one may have left unset bytes. */
+ * the program's memory, nor to shared memory where this one may have left unset bytes.
+ * Its profilers preload none of these, and see the library as it really runs. */
 static inline bool checker_tracks_bytes(void)
 {
     const char *preloaded = getenv("LD_PRELOAD");
-    return preloaded && strstr(preloaded, "vgpreload_core");
+    return preloaded &&
+           (strstr(preloaded, "vgpreload_memcheck") || strstr(preloaded, "vgpreload_helgrind") ||
+            strstr(preloaded, "vgpreload_drd"));
 }
 
 void __tsan_acquire(void *address) __attribute__((weak, visibility("default")));
