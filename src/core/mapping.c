@@ -159,8 +159,7 @@ char *mapping_open(Endpoint *endpoint, const Peer *owner, const Exposure *exposu
         list_init(&found->link);
     }
     found->used_at = clock_now();
-    list_remove(&found->link);
-    list_append(&mappings->all, &found->link);
+    list_move(&mappings->all, &found->link);
     found->users++;
     *mapping = found;
     return found->memory + exposure->offset;

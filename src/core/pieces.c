@@ -96,8 +96,7 @@ static Piece *first_of(const List *list)
 
 static void move_to(List *list, Piece *piece)
 {
-    list_remove(&piece->link);
-    list_append(list, &piece->link);
+    list_move(list, &piece->link);
     piece->whole->peer->quiet_since = 0;
 }
 
@@ -172,8 +171,7 @@ static void begin(Endpoint *endpoint, Transfer *whole)
     pipeline_of(whole->peer);
     whole->gpu = gpu_for(whole->operation->buffer);
     whole->can_copy = false;
-    list_remove(&whole->link);
-    list_append(&whole->peer->in_pieces, &whole->link);
+    list_move(&whole->peer->in_pieces, &whole->link);
     peer_mark_busy(endpoint, whole->peer);
 }
 

@@ -15,8 +15,7 @@ Transfer *transfer_create(Endpoint *endpoint, Peer *peer, Operation *operation)
     TransferPool *pool = &endpoint->transfers;
     Transfer *transfer;
     if (list_is_empty(&pool->unused)) {
-        if (!(pool->count & (pool->count - 1)))
-            pool->all = reallocate(pool->all, 2 * (size_t)pool->count, sizeof(Transfer *));
+        pool->all = grow(pool->all, pool->count, sizeof(Transfer *));
         transfer = pool->all[pool->count] = allocate_zeroed(1, sizeof *transfer);
         transfer->id = pool->count++;
     } else {
@@ -31,8 +30,7 @@ Transfer *transfer_create(Endpoint *endpoint, Peer *peer, Operation *operation)
 void transfer_release(Endpoint *endpoint, Transfer *transfer)
 {
     transfer->peer = NULL;
-    list_remove(&transfer->link);
-    list_append(&endpoint->transfers.unused, &transfer->link);
+    list_move(&endpoint->transfers.unused, &transfer->link);
 }
 
 void transfers_free(Endpoint *endpoint)
@@ -45,8 +43,7 @@ void transfers_free(Endpoint *endpoint)
 
 static void enlist(Endpoint *endpoint, Transfer *transfer, List *list)
 {
-    list_remove(&transfer->link);
-    list_append(list, &transfer->link);
+    list_move(list, &transfer->link);
     peer_mark_busy(endpoint, transfer->peer);
 }
 
