@@ -87,6 +87,18 @@ static bool write_json(const json_t *run, FILE *file)
     return file && !json_dumpf(run, file, JSON_STYLE) && fputc('\n', file) > 0 && !fflush(file);
 }
 
+/* The run with the digits that a file keeps, so that `show` later prints the very same table. */
+static json_t *as_stored(json_t *run)
+{
+    char *text = json_dumps(run, JSON_STYLE);
+    json_t *stored = json_loads(text, 0, NULL);
+    if (!stored)
+        errx(EXIT_FAILURE, "no memory for the results");
+    free(text);
+    json_decref(run);
+    return stored;
+}
+
 static int run_tests(Options *options)
 {
     team_form();
@@ -100,6 +112,7 @@ static int run_tests(Options *options)
     team_disband();
     if (!run)
         return EXIT_SUCCESS;
+    run = as_stored(run);
     if (options->prints_json)
         write_json(run, stdout);
     else
