@@ -47,6 +47,7 @@ test: all
 test-cluster: all
 	@test "$$(id -u)" = 0 || { echo "make test-cluster needs root" >&2; exit 1; }
 	@tools/need_packages.sh openssh-server iproute2 slurmctld slurmd slurm-client munge libpmix-dev \
+	    openmpi-bin netpipe-openmpi \
 	    $(GUEST_PACKAGES)
 	@cmake --build "$(BUILD)" --parallel $(JOBS) --target cluster_tests
 	@ctest --test-dir "$(BUILD)" --parallel 4 --output-on-failure --no-tests=error \

@@ -14,6 +14,9 @@
 #   /* ranks: 1 2 5 */          once with each of these sizes
 #   /* also with: NAME=VALUE */ and again with that in the environment
 #   /* threaded */              labels it for ThreadSanitizer, in MPICH's ABI
+#
+# Sanitizers are slow, so under them a variant runs with one size only, and the standard ABI, which is
+# the same source, with the tests in which it differs most.
 enable_testing()
 add_custom_target(tests)
 add_custom_target(threaded_tests)
@@ -70,6 +73,9 @@ function(dunlin_add_job target source library)
       string(REPLACE " " "." suffix ${variant})
       dunlin_add_run(${target}.n${size}.${suffix} ${target} env ${environment} ${job})
     endforeach()
+    if(DUNLIN_SANITIZE AND size GREATER 1)
+      unset(variants)
+    endif()
   endforeach()
 endfunction()
 
@@ -95,7 +101,9 @@ foreach(source ${sources})
     dunlin_add_run(${name} tools.actor env ${compilers} ${source} ${PROJECT_BINARY_DIR})
   else()
     dunlin_add_job(${name}.mpich ${source} mpi)
-    dunlin_add_job(${name}.standard ${source} mpi_abi)
+    if(NOT DUNLIN_SANITIZE OR name MATCHES "^mpi.(attributes|conversion|errors|point_to_point)$")
+      dunlin_add_job(${name}.standard ${source} mpi_abi)
+    endif()
   endif()
 endforeach()
 

@@ -12,7 +12,12 @@
 
 #include "support/messages.h"
 
-enum { BURST = 6, TAGS = 3, BURSTS = 700 };
+enum { BURST = 6, TAGS = 3 };
+#ifdef __SANITIZE_THREAD__
+enum { BURSTS = 200 };
+#else
+enum { BURSTS = 700 };
+#endif
 
 typedef struct {
     uint64_t tags[BURST], lengths[BURST];
