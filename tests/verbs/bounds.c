@@ -30,16 +30,24 @@ static bool all_say(bool own)
     return own;
 }
 
-/* Rank 0 asks for a message only once it has slept, and the adapter's bell must then ring. */
+/* Rank 0 asks for a message only once it has slept, and the adapter's bell must then ring. It asks
+ * again if it was awake and took the bell's event before the sentry could. */
 static void check_waking(void)
 {
-    if (self == 1) {
-        swap(-1, NULL, 0, NULL, 0);
-        swap(0, NULL, -1, NULL, 0);
-    } else if (self == 0) {
-        CORE_WAIT_UNTIL(endpoint, endpoint->counters[DUNLIN_SLEEPS] > 2);
-        swap(1, NULL, 1, NULL, 0);
-        CORE_WAIT_UNTIL(endpoint, atomic_load(&verbs_under_test->net.is_stirred));
+    enum { ASKINGS_MAX = 100 };
+    bool has_rung = false;
+    for (int asked = 0; self < 2 && !has_rung; asked++) {
+        CHECK(asked < ASKINGS_MAX);
+        if (self == 1) {
+            swap(-1, NULL, 0, &has_rung, sizeof has_rung);
+            swap(0, NULL, -1, NULL, 0);
+        } else {
+            uint64_t sleeps = endpoint->counters[DUNLIN_SLEEPS];
+            CORE_WAIT_UNTIL(endpoint, endpoint->counters[DUNLIN_SLEEPS] > sleeps + 2);
+            has_rung = atomic_load(&verbs_under_test->net.is_stirred);
+            swap(1, &has_rung, -1, NULL, sizeof has_rung);
+            swap(-1, NULL, 1, NULL, 0);
+        }
     }
 }
 
