@@ -37,6 +37,12 @@ static unsigned long long load_count(void)
     return count;
 }
 
+/* Asking the loader for a library that it lacks makes it search the disk. */
+static int may_be_driver(struct dl_phdr_info *library, size_t, void *)
+{
+    return strstr(library->dlpi_name, "libcuda") != NULL;
+}
+
 static void *open_marker(void)
 {
     Dl_info self;
@@ -77,7 +83,8 @@ bool cuda_is_loaded(void)
         return cuda.get_attributes;
     move_marker_to_end();
     loads_seen = load_count();
-    void *driver = dlopen(DRIVER, RTLD_LAZY | RTLD_NOLOAD);
+    void *driver =
+        dl_iterate_phdr(may_be_driver, NULL) ? dlopen(DRIVER, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     if (driver)
         bind_driver(driver);
     return cuda.get_attributes;
