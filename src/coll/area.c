@@ -78,9 +78,6 @@ void area_furnish(Area *area, bool crowded)
 {
     if (!area->rank)
         shared_withdraw(&area->name);
-    /* The first wake of a peer maps its memory. On crowded cores only the last to come wakes the
-     * others, so that would hold all up anew each time that another member is last. */
-    area_wake(area, 0, area->size);
     area->crowded = crowded;
     int radix = crowded ? CROWDED_RADIX : RADIX, leaves = fold_leaves(area->size);
     for (int span = 1; span < leaves; span *= radix)

@@ -40,7 +40,7 @@ static const Collective *vote(const Team *team, Search *search)
     if (search->area)
         search->area->context = team->context + 1;
     search->vote.lacking = !search->area;
-    search->vote.crowded = job_join()->crowded;
+    search->vote.crowded = job_join()->crowding > 0;
     Buffer votes = buffer_of_bytes(&search->vote, sizeof search->vote);
     search->errand = (Collective){COLL_ALLREDUCE, .send.first = votes, .receive.first = votes,
                                   .reducer = &coll_max_int64};

@@ -12,6 +12,7 @@
 #include "core/transfer.h"
 #include "job/identity.h"
 #include "job/job.h"
+#include "memory/cuda_driver.h"
 
 static unsigned allowed_links(void)
 {
@@ -26,7 +27,8 @@ static Endpoint *open_endpoint(unsigned links)
     Endpoint *endpoint = allocate_zeroed(1, sizeof *endpoint);
     endpoint->self = job->rank;
     endpoint->job_size = endpoint->peer_count = job->size;
-    endpoint->crowded = endpoint->steps_slowly = job->crowded;
+    endpoint->crowded = endpoint->steps_slowly = job->crowding > 0;
+    endpoint->crowding = job->crowding;
     endpoint->uncounted_max = EAGER_MAX;
     endpoint->generation = opened++;
     endpoint->first_id = identity_of_first(job->id, endpoint->generation);
@@ -49,7 +51,7 @@ static Endpoint *open_endpoint(unsigned links)
         fatal("cannot create shared memory with memfd_create: %m%s",
               errno == EFBIG ? "; raise ulimit -f to 2048 or more" : "");
     endpoint->board = (Board *)endpoint->link.segment->board;
-    endpoint->board->crowded = job->crowded;
+    endpoint->board->crowded = endpoint->crowded;
     shm_allow_access(job->launcher);
     network_listen(endpoint, endpoint->job_reach);
     if (job->size > 1) {
@@ -61,6 +63,7 @@ static Endpoint *open_endpoint(unsigned links)
 
 Endpoint *core_open(void)
 {
+    cuda_is_loaded(); /* the first look is slow, and would hold up the first message */
     return open_endpoint(allowed_links());
 }
 

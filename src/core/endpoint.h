@@ -131,6 +131,7 @@ struct dunlin_endpoint {
     Mappings *mappings;
     Helper helper;
     unsigned idle_polls, busy_polls;
+    int crowding; /* as in Job */
     int64_t avoid_yield_until;
     uint64_t closing_rounds;
     Accounts accounts;

@@ -9,11 +9,12 @@
 
 enum { SPINS = 256, IDLE_POLLS_FOR_YIELD = 256 };
 enum { BURST = 8, BURST_LENGTH_MAX = 1024, LINGER_SPINS = 24 };
-enum { YIELD_FOR = 10 * MILLISECOND, CROWDED_YIELD_FOR = 2 * MILLISECOND };
+enum { YIELD_FOR = 10 * MILLISECOND };
 
-/* A yield this long gave the core to something that keeps it for whole time slices. A sleeper gets
- * it back as soon as it is woken, so for a while waiters sleep instead. */
-enum { LONG_YIELD = 2 * MILLISECOND, AVOID_YIELD_FOR = 20 * MILLISECOND };
+/* A long yield gave the core to something that keeps it for whole time slices. A sleeper gets it
+ * back as soon as it is woken, so for a while waiters sleep instead. */
+enum { LONG_YIELD_MIN = 2 * MILLISECOND, AVOID_YIELD_FOR = 20 * MILLISECOND };
+enum { TURN_MAX = 500 * MICROSECOND };
 
 /* Some news rings no bell: room in a full lane, a new advert, a packet that crossed the arming. So
  * a sleep lasts only a fraction of the time already waited. */
@@ -55,6 +56,13 @@ void wait_asleep(Endpoint *endpoint, uint32_t bell, int64_t waited)
     endpoint->sleepers--;
 }
 
+/* Each rank on the core has a turn in a yield. Were those taken for a long yield, the ranks would
+ * sleep, and waking them all would make the next one long too. */
+static int64_t long_yield(const Endpoint *endpoint)
+{
+    return (int64_t)larger(LONG_YIELD_MIN, (uint64_t)endpoint->crowding * TURN_MAX);
+}
+
 static void rest(Endpoint *endpoint, Waiter *waiter)
 {
     int64_t now = clock_now();
@@ -73,12 +81,12 @@ static void rest(Endpoint *endpoint, Waiter *waiter)
         waiter->is_asked = accounts != waiter->accounts;
         waiter->accounts = accounts;
     } else if (now < endpoint->avoid_yield_until ||
-               waited > (endpoint->crowded ? CROWDED_YIELD_FOR : YIELD_FOR)) {
+               waited > (endpoint->crowded ? long_yield(endpoint) : YIELD_FOR)) {
         waiter->bell = shm_arm(&endpoint->link);
     } else {
         yield(endpoint);
         int64_t after = clock_now();
-        if (after - now > LONG_YIELD)
+        if (after - now > long_yield(endpoint))
             endpoint->avoid_yield_until = after + AVOID_YIELD_FOR;
     }
 }

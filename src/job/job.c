@@ -118,7 +118,7 @@ static void learn_from_mpiexec(const char *answer)
     read_table_name(answer);
     read_mapping(require_field(answer, "mapping"));
     job.program = wire_number(answer, "appnum", 0);
-    job.crowded = wire_number(answer, "crowded", 0);
+    job.crowding = wire_number(answer, "crowding", 0);
     job.universe = wire_number(answer, "universe", 0);
     job.parent_port = wire_decode_text(answer, "parent", NULL);
     job.may_spread = wire_number(answer, "spreads", 0);
@@ -279,7 +279,7 @@ const Job *job_join(void)
     else if (launcher_kind == LAUNCHER_NONE)
         job = job_of_one();
     if (has_other_launcher())
-        job.crowded = job.local_size > cores_usable(job.launcher);
+        job.crowding = cores_crowding(job.local_size, cores_usable(job.launcher));
     on_exit(note_exit, NULL);
     /* Lines then show as they are printed, and are not lost when another rank ends the job. */
     if (launcher_kind != LAUNCHER_NONE && has_type(STDOUT_FILENO, S_IFIFO))

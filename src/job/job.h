@@ -11,7 +11,7 @@ typedef struct {
     int hosts;                  /* how many the ranks are on */
     int program;                /* which part of `mpiexec a : b` this is, from 0 */
     uint64_t id;                /* the same on all ranks, and different for every job */
-    bool crowded;               /* this host's ranks outnumber the cores that they may use */
+    int crowding;               /* cores_crowding of this host's ranks */
     bool may_spread;            /* ranks that it spawns may go to other hosts unasked */
     int universe;               /* how many ranks could run at once, or 0 if that is unknown */
     const char *parent_port;    /* where the ranks that spawned this job wait for it, or NULL */

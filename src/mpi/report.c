@@ -102,7 +102,7 @@ static void sum_up_rank(Summary *summary, int64_t elapsed)
     CpuSet cores = cpu_set_allowed(0);
     int64_t waited = core_usage(endpoint).waited;
     summary->sums.measuring = setting_value(SETTING_REPORT);
-    summary->sums.crowded = job->crowded;
+    summary->sums.crowded = job->crowding > 0;
     summary->figures[CORES] = own_figure(cpu_set_count(&cores));
     summary->figures[WAITED] = own_figure(waited);
     summary->figures[WORKED] = own_figure(elapsed - waited);

@@ -286,7 +286,8 @@ int main(void)
     mallopt(M_PERTURB, 1); /* spoils freed memory */
     lock_enter();
     /* Ranks that judge their cores differently still choose the same algorithms. */
-    ((Job *)job_join())->crowded ^= job_join()->rank == 1;
+    if (job_join()->rank == 1)
+        ((Job *)job_join())->crowding = job_join()->crowding ? 0 : 2;
     endpoint = core_open();
     rank = job_join()->rank;
     size = job_join()->size;

@@ -39,7 +39,7 @@ static void run(Input *input)
 
 static const char *const samples[] = {
     "cmd=response_to_init rc=0 dunlin=1 kvsname=job door=d appnum=0 mapping=(vector,(0,2,2)) "
-    "crowded=0 universe=4 spreads=1 parent=6162\n" EXCHANGE,
+    "crowding=0 universe=4 spreads=1 parent=6162\n" EXCHANGE,
     "cmd=response_to_init pmi_version=1\ncmd=my_kvsname kvsname=job\ncmd=appnum appnum=1\n"
     "cmd=get_result rc=0 value=(vector,[(0,2,1),5]x3,(2,1,3))\n" EXCHANGE,
     NULL};

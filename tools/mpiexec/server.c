@@ -38,10 +38,9 @@ static void serve_init(Rank *rank, const char *request)
     }
     wire_send(&rank->wire,
               "cmd=response_to_init rc=%d dunlin=1 kvsname=%s door=%s appnum=%d mapping=%s "
-              "crowded=%d universe=%d spreads=%d parent=%s",
-              result, world->name, world->door_name, rank->program, world->mapping,
-              world->is_crowded, world->universe, world->may_spread,
-              world->parent_port ? world->parent_port : "");
+              "crowding=%d universe=%d spreads=%d parent=%s",
+              result, world->name, world->door_name, rank->program, world->mapping, world->crowding,
+              world->universe, world->may_spread, world->parent_port ? world->parent_port : "");
 }
 
 static void add_word(Queue *queue, const char *word)

@@ -237,7 +237,7 @@ bool world_start(const Plan *plan, int sharers, Problem *problem)
     LIST_FOR_EACH (node, &worlds)
         running += WORLD_OF(node)->running;
     world->universe = wire_number(plan->order, "slots", 0) ?: cores;
-    world->is_crowded = running > cores || sharers > cores;
+    world->crowding = cores_crowding(running > sharers ? running : sharers, cores);
     return true;
 }
 

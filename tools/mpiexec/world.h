@@ -37,7 +37,7 @@ struct World {
     int size;                            /* on all hosts */
     int local_size, running, in_barrier; /* on this one */
     int universe;
-    bool is_crowded;
+    int crowding;
     bool may_spread;   /* the job has other hosts than the head's */
     bool is_client;    /* its one rank is no child of mpiexec, but its parent */
     char *parent_port; /* as it travels; NULL unless the world was spawned */
