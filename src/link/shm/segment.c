@@ -1,9 +1,16 @@
 /* The layout of a segment, and mapping one's own and one's peers'. */
 #include <errno.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/checker.h"
 #include "link/shm/shm.h"
+
+#ifndef MADV_POPULATE_WRITE /* since Linux 5.14; an older kernel refuses it, which is only slower  \
+                             */
+#define MADV_POPULATE_WRITE 23
+#endif
 
 enum { KIB = 1024, INBOX_DATA = 256 * KIB };
 
@@ -42,6 +49,12 @@ static Lane lane_at(Segment *segment, uint64_t offset, uint32_t data)
 Lane shm_ring(Segment *segment, uint32_t index)
 {
     return lane_at(segment, ring_offset(segment, index), segment->ring_data);
+}
+
+void shm_populate(const Lane *lane)
+{
+    uintptr_t start = ROUND_UP((uintptr_t)lane->memory, (uintptr_t)getpagesize());
+    madvise((void *)start, (uintptr_t)lane->data + lane->data_mask - start, MADV_POPULATE_WRITE);
 }
 
 bool shm_open_link(ShmLink *link, uint64_t id, int neighbours, uint32_t board_size)

@@ -86,6 +86,7 @@ static void take_ring(ShmPeer *peer, Reservation announcement)
     shm_commit(peer, announcement, SHM_RING_ANNOUNCED, (PacketHeader){index, 0}, 0);
     if (index < segment->ring_count) {
         peer->out = shm_ring(segment, index);
+        shm_populate(&peer->out);
         shm_start_baton(peer);
     }
 }
