@@ -13,6 +13,8 @@ enum {
     /* Longer blocks with only one reader go better by message, unless pieces can be ample. */
     PERSONAL_MOST = 64 << 10,
     AMPLE_PART = 16 << 10,
+    /* Where members take turns, each piece costs a turn, and no two copies overlap. */
+    CROWDED_PERSONAL_MOST = 128 << 10,
     /* From here on they do in any case, since messages find the best way to copy. */
     BY_MESSAGE_FROM = 2 << 20,
 };
@@ -28,6 +30,8 @@ static bool suits_messages(const Area *area, CollKind kind, uint64_t length)
         return true;
     if (kind == COLL_BCAST || kind == COLL_ALLGATHER)
         return area->size == 2 && length >= BY_MESSAGE_FROM;
+    if (area->crowded && is_personal(kind) && length > CROWDED_PERSONAL_MOST)
+        return true;
     return length > PERSONAL_MOST && (part_of_slot(area) < AMPLE_PART || length >= BY_MESSAGE_FROM);
 }
 
