@@ -14,7 +14,7 @@ enum {
     PERSONAL_MOST = 64 << 10,
     AMPLE_PART = 16 << 10,
     /* Where members take turns, each piece costs a turn, and no two copies overlap. */
-    CROWDED_PERSONAL_MOST = 128 << 10,
+    CROWDED_PIECES = 4,
     /* From here on they do in any case, since messages find the best way to copy. */
     BY_MESSAGE_FROM = 2 << 20,
 };
@@ -30,7 +30,7 @@ static bool suits_messages(const Area *area, CollKind kind, uint64_t length)
         return true;
     if (kind == COLL_BCAST || kind == COLL_ALLGATHER)
         return area->size == 2 && length >= BY_MESSAGE_FROM;
-    if (area->crowded && is_personal(kind) && length > CROWDED_PERSONAL_MOST)
+    if (area->crowded && is_personal(kind) && length > CROWDED_PIECES * part_of_slot(area))
         return true;
     return length > PERSONAL_MOST && (part_of_slot(area) < AMPLE_PART || length >= BY_MESSAGE_FROM);
 }
