@@ -145,6 +145,11 @@ static void choose_method(const Endpoint *endpoint, Transfer *receive)
     Peer *peer = receive->peer;
     if (!receive->can_copy || receive->operation->buffer.layout || receive->length < DIRECT_MIN)
         return;
+    /* A pipeline needs both ranks to run at once, and timings would show only whose turn it was. */
+    if (endpoint->crowded) {
+        receive->method = METHOD_DIRECT;
+        return;
+    }
     if (!peer->chooser)
         peer->chooser = allocate_zeroed(1, sizeof *peer->chooser);
     receive->method = method_choose(peer->chooser, receive->length,
