@@ -10,6 +10,7 @@ enum {
     /* Reading more than this to fold it is slower than slicing, despite the second wait. */
     FOLD_MOST_READ = 16 << 10,
     TALLY_MOST_READ = 64 << 10,
+    ROOT_MOST_READ = 128 << 10, /* on crowded cores, where the others then need not wait */
     LOOK_FOR = 4 * MICROSECOND, /* a few switches' worth */
 };
 
@@ -33,6 +34,9 @@ MeetingStyle meeting_style(const Area *area, const Collective *collective)
     case COLL_ALLTOALL:
         return MEETING_MOVE;
     case COLL_REDUCE:
+        if (area->crowded && length <= ROOT_MOST_READ / (uint64_t)area->most_operands)
+            return MEETING_FOLD;
+        [[fallthrough]];
     case COLL_ALLREDUCE:
         if (length <= CELL_PAYLOAD || length <= FOLD_MOST_READ / (uint64_t)area->most_operands)
             return MEETING_FOLD;
