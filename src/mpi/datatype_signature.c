@@ -133,12 +133,7 @@ int mpi_status_set_elements(MPI_Status *status, Datatype *datatype, MPI_Count co
 {
     if (count < 0)
         return fail(MPI_ERR_COUNT, "the count %lld is negative", (long long)count);
-#ifdef ABI_MPICH
-    /* Programs built for MPICH count whole datatypes here, where the standard counts elements. */
-    MPI_Count each = 1;
-#else
     MPI_Count each = datatype->size ? datatype->element_count : 1;
-#endif
     uint64_t rest = datatype_locate(datatype, IN_ELEMENTS, count % each).before.in[IN_BYTES];
     int64_t bytes;
     if (ckd_mul(&bytes, count / each, datatype->size) || ckd_add(&bytes, bytes, rest))

@@ -173,11 +173,7 @@ static void test_counts_in_a_status(void)
     CHECK(wide == 3 && count == MPI_UNDEFINED);
     MPI_Status_set_elements(&status, MPI_DOUBLE_INT, 3);
     MPI_Get_count(&status, MPI_BYTE, &count);
-#ifdef MPI_ABI_VERSION
     CHECK_EQUAL(count, 20);
-#else
-    CHECK_EQUAL(count, 36);
-#endif
 }
 
 static void test_absolute_addresses(void)
