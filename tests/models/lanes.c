@@ -54,6 +54,10 @@ Lane shm_ring(Segment *segment, uint32_t index)
     return lane_in(&((Rank *)segment)->ring);
 }
 
+void shm_populate(const Lane *)
+{
+}
+
 static void prepare_ranks(void)
 {
     memset(ranks, 0, sizeof ranks);
