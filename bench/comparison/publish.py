@@ -161,8 +161,8 @@ def introduction(runs: list[Json], rows: list[Row], boundary: float | None) -> l
                         .replace(" Version:", "").split(" for ")[0]
                         for run in runs if run["label"] != "Dunlin"})
     rounds = sum(run["label"] == "Dunlin" for run in runs)
-    distances = f"""The cores sometimes shared a cache (*near*: a line passes in under
-        {boundary:.0f} ns) and sometimes did not (*far*). A row compares like with like, unless it
+    distances = f"""Cores are *near* while a cache line passes between them in under
+        {boundary:.0f} ns, and else *far*. A row compares like with like, unless it
         says *mixed*.""" if boundary else ""
     return [
         paragraph(f"""Over {len(ratios)} tests of `dunlin-bench`, Dunlin is {mean_of(rows):.2f}
