@@ -7,8 +7,8 @@
 #include "base/checker.h"
 #include "link/shm/shm.h"
 
-#ifndef MADV_POPULATE_WRITE /* since Linux 5.14; an older kernel refuses it, which is only slower  \
-                             */
+/* Since Linux 5.14. An older kernel refuses it, which is only slower. */
+#ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
 

@@ -69,8 +69,7 @@ bool shm_is_gone(const ShmPeer *peer);
 
 Lane shm_ring(Segment *segment, uint32_t index);
 
-/* Takes all of a lane's pages in one call. A fault for each would triple its first lap's latency.
- */
+/* Takes all of a lane's pages in one call. A fault for each would slow its first lap. */
 void shm_populate(const Lane *lane);
 
 /* Room for a packet. Fill `payload` and commit it before anything else is sent to the peer. */
