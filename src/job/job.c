@@ -13,9 +13,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/fatal.h"
 #include "base/random.h"
@@ -237,6 +239,18 @@ static void join_launcher(const char *answer)
         learn_from_other_launcher();
 }
 
+/* Hydra drops whatever it has not read by the time it hears of an abort. */
+static void let_output_be_read(void)
+{
+    int64_t limit = clock_now() + 3LL * SECOND;
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+        int unread;
+        while (has_type(stream, S_IFIFO) && !ioctl(stream, FIONREAD, &unread) && unread &&
+               clock_now() < limit)
+            usleep(1000);
+    }
+}
+
 static void abort_job(int status, const char *line)
 {
     Wire *mpiexec = launcher_kind == LAUNCHER_MPIEXEC ? &launcher_wire : &deputy_wire;
@@ -246,6 +260,8 @@ static void abort_job(int status, const char *line)
     wire_encode_into(message, line, length);
     if (!wire_send(mpiexec, "cmd=abort exitcode=%d line=%s", status, message) || !length)
         dprintf(STDERR_FILENO, "%s\n", line);
+    if (has_other_launcher())
+        let_output_be_read();
     if (launcher_kind == LAUNCHER_OTHER)
         wire_send(&launcher_wire, "cmd=abort exitcode=%d", status);
     else if (launcher_kind == LAUNCHER_PMIX)

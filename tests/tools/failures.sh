@@ -30,6 +30,8 @@ fails 1 'rank 0 on .* does not know: "nonsense"' mpiexec bash -c 'echo nonsense 
 if command -v mpiexec.hydra > /dev/null; then
     mpiexec.hydra -n 2 "$actor" barrier 1:return wait > output 2> errors && fail 'an early exit was lost'
     grep -q 'rank 1 on .* status 0 without calling MPI_Finalize' errors || fail "$(< errors)"
+    mpiexec.hydra sh -c '"$actor" abort=3 2>&1 | { sleep 0.2; touch was_read; cat; }' > output 2>&1
+    [[ -e was_read ]] || fail 'the job was ended before its last words were read'
 fi
 
 # After MPI_Finalize a rank's failure harms nobody, so the others finish.
