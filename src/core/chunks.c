@@ -143,11 +143,20 @@ static bool copy_range(Endpoint *endpoint, const Transfer *transfer, uint64_t of
     return true;
 }
 
+/* Half each, unless the sender is also receiving: it has work enough then, and bytes are best
+ * copied by the core that will read them. */
+static uint64_t own_share(const Transfer *transfer)
+{
+    const Peer *peer = transfer->peer;
+    uint64_t count = chunk_count(transfer->length - transfer->carried);
+    bool has_sends = !list_is_empty(&peer->sending) || !list_is_empty(&peer->offered);
+    return !transfer->is_send && has_sends ? count : (count + 1) / 2;
+}
+
 static Outcome copy_directly(Endpoint *endpoint, Transfer *transfer, uint64_t most)
 {
-    uint64_t half = (chunk_count(transfer->length - transfer->carried) + 1) / 2;
     most = smaller(most, transfer->operation->buffer.layout ? BOUNCE_PIECE : DIRECT_PIECE);
-    Range taken = take(transfer, smaller(most, half));
+    Range taken = take(transfer, smaller(most, own_share(transfer)));
     if (taken.first == taken.end)
         return NOTHING_LEFT;
     uint64_t offset = offset_of(transfer, taken.first);
@@ -206,8 +215,11 @@ static bool move_first(Endpoint *endpoint, const List *transfers, int64_t away_f
 
 bool chunks_move(Endpoint *endpoint, Peer *peer, int64_t away_for)
 {
-    bool sent = move_first(endpoint, &peer->sending, away_for);
-    if (UNLIKELY(!list_is_empty(&peer->in_pieces)))
-        sent |= pieces_move(peer);
-    return move_first(endpoint, &peer->receiving, away_for) || sent;
+    bool moved = UNLIKELY(!list_is_empty(&peer->in_pieces)) && pieces_move(peer);
+    /* The peer can read a direct send by itself, but waits for any other. */
+    if (!list_is_empty(&peer->sending) && transfer_at(peer->sending.next)->method == METHOD_DIRECT)
+        return move_first(endpoint, &peer->receiving, away_for) ||
+               move_first(endpoint, &peer->sending, away_for) || moved;
+    moved |= move_first(endpoint, &peer->sending, away_for);
+    return move_first(endpoint, &peer->receiving, away_for) || moved;
 }

@@ -72,6 +72,7 @@ typedef struct {
     Train train;
     Handover handover;
     MethodChooser *chooser;
+    uint64_t bytes_moved; /* by transfers, either way */
     Pipeline *pipeline;
     Contact *contact; /* of a rank that has come to listen more widely than its job */
 } Peer;

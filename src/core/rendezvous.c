@@ -47,12 +47,17 @@ static void enlist(Endpoint *endpoint, Transfer *transfer, List *list)
     peer_mark_busy(endpoint, transfer->peer);
 }
 
+static Moment moment_now(const Peer *peer)
+{
+    return (Moment){clock_now(), peer->bytes_moved};
+}
+
 static void finish(Endpoint *endpoint, Transfer *transfer, Progress outcome)
 {
     Operation *operation = transfer->operation;
-    if (transfer->started)
+    if (transfer->started.time)
         method_record(transfer->peer->chooser, transfer->method, transfer->length,
-                      transfer->started, clock_now());
+                      transfer->started, moment_now(transfer->peer));
     transfer_release(endpoint, transfer);
     operation_end(operation, outcome);
 }
@@ -60,6 +65,7 @@ static void finish(Endpoint *endpoint, Transfer *transfer, Progress outcome)
 void transfer_count_moved(Endpoint *endpoint, Transfer *transfer, uint64_t bytes)
 {
     transfer->moved += bytes;
+    transfer->peer->bytes_moved += bytes;
     if (transfer->moved == transfer->length)
         finish(endpoint, transfer, OPERATION_DONE);
 }
@@ -67,6 +73,13 @@ void transfer_count_moved(Endpoint *endpoint, Transfer *transfer, uint64_t bytes
 static uint64_t address_for(const Peer *peer, Buffer buffer)
 {
     return buffer.layout || peer->remote ? 0 : (uintptr_t)buffer.base;
+}
+
+static uint8_t advice_for(const Peer *peer, uint64_t length)
+{
+    Method method;
+    bool leads = peer->chooser && peer->link.own_id < peer->link.id && length >= DIRECT_MIN;
+    return leads && method_advise(peer->chooser, length, &method) ? method + 1 : 0;
 }
 
 bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_carry)
@@ -91,9 +104,12 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
     chunks_prepare(endpoint, transfer);
     if (carried)
         memset(room.payload, 0, PREFIX_PADDED);
-    *(Offer *)room.payload =
-        (Offer){buffer.length, address_for(peer, buffer), transfer->id, transfer->generation,
-                UNLIKELY(is_on_device) ? pieces_announce(buffer) : 0};
+    *(Offer *)room.payload = (Offer){buffer.length,
+                                     address_for(peer, buffer),
+                                     transfer->id,
+                                     transfer->generation,
+                                     advice_for(peer, buffer.length),
+                                     UNLIKELY(is_on_device) ? pieces_announce(buffer) : 0};
     if (carried)
         peer_fill(peer, buffer, 0, (char *)room.payload + PREFIX_PADDED, carried);
     peer_commit(peer, room, is_piece ? PACKET_PIECE_OFFER : PACKET_OFFER,
@@ -140,7 +156,7 @@ static uint64_t bytes_awaited(const Endpoint *endpoint, const Peer *peer)
     return sum;
 }
 
-static void choose_method(const Endpoint *endpoint, Transfer *receive)
+static void choose_method(const Endpoint *endpoint, Transfer *receive, const Offer *offer)
 {
     Peer *peer = receive->peer;
     if (!receive->can_copy || receive->operation->buffer.layout || receive->length < DIRECT_MIN)
@@ -150,11 +166,15 @@ static void choose_method(const Endpoint *endpoint, Transfer *receive)
         receive->method = METHOD_DIRECT;
         return;
     }
+    if (offer->advice) {
+        receive->method = offer->advice - 1;
+        return;
+    }
     if (!peer->chooser)
         peer->chooser = allocate_zeroed(1, sizeof *peer->chooser);
     receive->method = method_choose(peer->chooser, receive->length,
                                     larger(bytes_awaited(endpoint, peer), receive->length));
-    receive->started = clock_now();
+    receive->started = moment_now(peer);
 }
 
 NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void *payload,
@@ -188,7 +208,7 @@ NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void
         transfer->method = METHOD_IN_PIECES;
         pieces_receive(endpoint, transfer, offer);
     } else {
-        choose_method(endpoint, transfer);
+        choose_method(endpoint, transfer, offer);
         Acceptance terms = {transfer->length, address_for(peer, receive->buffer), transfer->method};
         send_packet(endpoint, peer, PACKET_ACCEPT, (PacketHeader){offer->transfer, transfer->id},
                     &terms, sizeof terms);

@@ -17,7 +17,9 @@ typedef struct {
     uint64_t length;
     uint64_t address; /* of a contiguous message; otherwise 0 */
     uint32_t transfer;
-    uint32_t generation; /* of the claim word; 0 if there is none, and the sender moves it all */
+    uint32_t generation
+        : 24;            /* of the claim word; 0 if there is none, and the sender moves it all */
+    uint32_t advice : 8; /* one more than a Method, or 0; see method.h */
     uint64_t device;     /* 0 for host memory; see pieces_announce */
 } Offer;
 
@@ -42,7 +44,7 @@ struct Transfer {
     uint64_t next_chunk; /* used only without `claims` */
     uint64_t striped;    /* how much of it has gone to the rails of a remote peer */
     uint64_t envelope_number;
-    int64_t started; /* 0 unless it is being timed */
+    Moment started; /* zeros unless it is being timed */
     /* Of one that moves in pieces: */
     Gpu *gpu;         /* that can copy this side's buffer, or NULL */
     uint64_t in_hand; /* bytes of pieces that have come and not yet ended */

@@ -1,4 +1,5 @@
-/* The ring, the inbox, the baton and the bell, on lanes so small that they fill and wrap. */
+/* The ring, the inbox, the baton, shuttles and the bell, on lanes so small that they fill and wrap.
+ */
 #include "models/checker/world.h"
 
 static void doze(atomic_uint *bell, unsigned armed);
@@ -19,9 +20,12 @@ typedef struct {
     alignas(CACHE_PAIR) unsigned char bytes[sizeof(LaneMemory) + SLOTS * sizeof(Slot) + DATA];
 } LaneBytes;
 
+enum { WORD_STRIDE = 12, WORDS_IN_SHUTTLE = 16 };
+
 typedef struct {
     alignas(CACHE_PAIR) unsigned char segment[sizeof(Segment)];
     LaneBytes inbox, ring;
+    unsigned char shuttle[WORDS_IN_SHUTTLE * 4]; /* the start of it */
     ShmLink link;
     ShmPeer peers[RANKS];
     uint32_t lengths[MOST_PACKETS]; /* of the packets that it sends */
@@ -90,6 +94,11 @@ static uint32_t word_of(uint64_t sender, int number, uint32_t index)
     return index == 2 ? START.slot + 2 * SLOTS + 2 : (uint32_t)sender << 16 | number << 8 | index;
 }
 
+static uint32_t word_count(uint32_t length)
+{
+    return length >= SHUTTLE_FROM ? WORDS_IN_SHUTTLE : length / 4;
+}
+
 ShmPeer *link_find_peer(ShmLink *link, uint64_t id)
 {
     CHECK_MODEL(id < RANKS);
@@ -101,7 +110,8 @@ bool link_deliver(ShmLink *link, ShmPeer *from, Packet packet)
     int number = CONTAINER_OF(link, Rank, link)->received[from->id]++;
     CHECK_MODEL(packet.header.first == (uint64_t)number && packet.header.second == from->id);
     CHECK_MODEL(packet.length && packet.length == ranks[from->id].lengths[number]);
-    for (uint32_t index = 0; index < packet.length / 4; index += index < 3 ? 1 : 12)
+    for (uint32_t index = 0; index < word_count(packet.length);
+         index += index < 3 ? 1 : WORD_STRIDE)
         CHECK_MODEL(((const uint32_t *)packet.payload)[index] == word_of(from->id, number, index));
     return true;
 }
@@ -118,7 +128,7 @@ static bool try_send(Rank *rank, int to)
     Reservation room;
     if (!shm_reserve(peer, length, &room))
         return false;
-    for (uint32_t index = 0; index < length / 4; index += index < 3 ? 1 : 12)
+    for (uint32_t index = 0; index < word_count(length); index += index < 3 ? 1 : WORD_STRIDE)
         ((uint32_t *)room.payload)[index] = word_of(peer->own_id, rank->sent, index);
     shm_commit(peer, room, 0, (PacketHeader){(uint64_t)rank->sent++, peer->own_id}, length);
     return true;
@@ -193,6 +203,18 @@ static void prepare_baton(void)
     give_ring(1, 0);
     SET_LENGTHS(0, 64, 8, 8, 16);
     SET_LENGTHS(1, 8, 8);
+}
+
+/* There is one, and the rings have no room for such packets, so they must take turns with it. */
+static void prepare_shuttle(void)
+{
+    prepare_ranks();
+    give_ring(0, 1);
+    give_ring(1, 0);
+    ShmPeer *peer = &ranks[0].peers[1];
+    peer->shuttles[peer->shuttle_count++] = shuttle_in_own_ring(0);
+    SET_LENGTHS(0, SHUTTLE_FROM, 8, SHUTTLE_FROM);
+    SET_LENGTHS(1, SHUTTLE_FROM, 8);
 }
 
 /* The two earn their rings, and so start the baton, in mid-conversation. */
@@ -294,6 +316,12 @@ const Model models[] = {
      {{ITS_STORE, "take_ring"}}},
     {"baton",
      prepare_baton,
+     {converse, converse},
+     nothing_is_left,
+     {3, 5},
+     {{ITS_RELEASE, "shm_commit"}, {ITS_ACQUIRE, "slot_has_stamp"}}},
+    {"shuttle",
+     prepare_shuttle,
      {converse, converse},
      nothing_is_left,
      {3, 5},

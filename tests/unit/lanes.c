@@ -83,6 +83,9 @@ static void converse(End ends[2])
             continue;
         assert_int_equal(ends[side].received, ends[!side].sent);
     }
+    const Lane *ring = &ends[0].other.out;
+    assert_int_equal(ends[0].other.shuttle_count + ends[1].other.shuttle_count,
+                     ring->memory ? 2 * lane_shuttle_count(ring) : 0);
 }
 
 /* Puts an empty lane a few laps before both of its positions wrap. */

@@ -57,6 +57,17 @@ static inline Slot *lane_slot(const Lane *lane, uint32_t position)
     return (Slot *)((char *)lane->memory->slots + (size_t)(position & lane->slot_mask) * HALF_SLOT);
 }
 
+/* A ring's shuttles lie behind its data, and have as much room. */
+static inline uint32_t lane_shuttle_count(const Lane *ring)
+{
+    return (ring->data_mask + 1) / PACKET_BULK_MAX;
+}
+
+static inline unsigned char *lane_shuttle(const Lane *ring, uint32_t index)
+{
+    return ring->data + ring->data_mask + 1 + (size_t)index * PACKET_BULK_MAX;
+}
+
 /* Whether a payload lies in its slot. A ring's slot that starts in mid-line cannot be a whole one.
  */
 static inline bool slot_holds(uint32_t position, uint32_t length)

@@ -9,6 +9,21 @@ static bool baton_is_next(const ShmPeer *peer)
            slot_has_stamp(peer->baton, peer->baton_stamp) && peer->baton->after == peer->in.at.slot;
 }
 
+static bool is_in_shuttle(const Slot *slot)
+{
+    return slot->length >= SHUTTLE_FROM && slot->payload[0] != NO_SHUTTLE;
+}
+
+NOINLINE static bool deliver_shuttle(ShmLink *link, ShmPeer *peer, const Slot *slot)
+{
+    Shuttle shuttle = slot->payload[0];
+    Packet packet = slot_packet(slot);
+    packet.payload = shm_shuttle(peer, shuttle);
+    bool more = link_deliver(link, peer, packet);
+    peer->shuttles[peer->shuttle_count++] = shuttle;
+    return more;
+}
+
 static bool poll_ring(ShmLink *link, ShmPeer *peer)
 {
     Lane *ring = &peer->in;
@@ -29,7 +44,8 @@ static bool poll_ring(ShmLink *link, ShmPeer *peer)
             more = link_deliver(link, peer, slot_packet(slot));
         } else {
             ring->at.slot = position + ring_slot_halves(position, slot->length);
-            more = link_deliver(link, peer, lane_open(ring, slot, position));
+            more = is_in_shuttle(slot) ? deliver_shuttle(link, peer, slot)
+                                       : link_deliver(link, peer, lane_open(ring, slot, position));
             lane_consume(ring);
         }
         more &= --left > 0;

@@ -12,28 +12,32 @@
 #define MADV_POPULATE_WRITE 23
 #endif
 
-enum { KIB = 1024, INBOX_DATA = 256 * KIB };
+enum { KIB = 1024, PAGE = 4 * KIB, INBOX_DATA = 256 * KIB };
 
-/* Rings share a budget, so they are roomy when neighbours are few. Two packets must fit one. */
+/* Rings share a budget, so they are roomy when neighbours are few. Two packets must fit one. Their
+ * shuttles have as much again, which only long packets touch. */
 enum { RING_BUDGET = 600 * KIB, RING_DATA_MAX = 256 * KIB, RING_DATA_MIN = 64 * KIB };
 enum { DATA_FOR_EACH_SLOT = 256 };
 
 static_assert(RING_DATA_MIN >= 2 * PACKET_PAYLOAD_MAX, "a wrapped packet must fit an empty ring");
+static_assert(RING_DATA_MAX / PACKET_BULK_MAX == SHUTTLES_MAX, "a peer can hold all shuttles");
 static_assert(RING_BUDGET / RING_DATA_MIN == SHM_RINGS_MAX, "every ring needs an owner entry");
 
-static uint64_t lane_size(uint32_t data)
+/* Data starts on a page, where processors start to prefetch. */
+static uint64_t head_size(uint32_t data)
 {
-    return sizeof(LaneMemory) + data / DATA_FOR_EACH_SLOT * sizeof(Slot) + data;
+    return ROUND_UP(sizeof(LaneMemory) + data / DATA_FOR_EACH_SLOT * sizeof(Slot), PAGE);
 }
 
 static uint64_t inbox_offset(const Segment *segment)
 {
-    return sizeof(Segment) + ROUND_UP(segment->board_size, CACHE_PAIR);
+    return ROUND_UP(sizeof(Segment) + segment->board_size, PAGE);
 }
 
 static uint64_t ring_offset(const Segment *segment, uint32_t index)
 {
-    return inbox_offset(segment) + lane_size(INBOX_DATA) + index * lane_size(segment->ring_data);
+    uint64_t ring_size = head_size(segment->ring_data) + 2 * (uint64_t)segment->ring_data;
+    return inbox_offset(segment) + head_size(INBOX_DATA) + INBOX_DATA + index * ring_size;
 }
 
 static Lane lane_at(Segment *segment, uint64_t offset, uint32_t data)
@@ -41,7 +45,7 @@ static Lane lane_at(Segment *segment, uint64_t offset, uint32_t data)
     LaneMemory *memory = (LaneMemory *)((char *)segment + offset);
     uint32_t slots = data / DATA_FOR_EACH_SLOT;
     return (Lane){.memory = memory,
-                  .data = (unsigned char *)&memory->slots[slots],
+                  .data = (unsigned char *)memory + head_size(data),
                   .slot_mask = 2 * slots - 1,
                   .data_mask = data - 1};
 }

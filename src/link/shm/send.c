@@ -30,6 +30,13 @@ bool shm_reserve_in_inbox(ShmPeer *peer, uint32_t length, Reservation *room)
     }
 }
 
+static void *give_shuttle(ShmPeer *peer, Slot *slot)
+{
+    Shuttle shuttle = peer->shuttles[--peer->shuttle_count];
+    slot->payload[0] = shuttle ^ 1; /* as the reader knows it */
+    return shm_shuttle(peer, shuttle);
+}
+
 bool shm_reserve_in_ring(ShmPeer *peer, uint32_t length, Reservation *room)
 {
     Lane *ring = &peer->out;
@@ -39,14 +46,20 @@ bool shm_reserve_in_ring(ShmPeer *peer, uint32_t length, Reservation *room)
         *room = (Reservation){peer->baton, peer->baton->payload, peer->baton_stamp++};
         return true;
     }
+    bool by_shuttle = length >= SHUTTLE_FROM && peer->shuttle_count;
     uint32_t position = ring->at.slot;
     Slot *slot = lane_slot(ring, position);
     Position end = {position + ring_slot_halves(position, length), ring->at.data};
-    void *payload =
-        slot_holds(position, length) ? slot->payload : lane_place(ring, &end.data, length);
+    void *payload = slot_holds(position, length) || by_shuttle
+                        ? slot->payload
+                        : lane_place(ring, &end.data, length);
     Position beyond = {position + 2, end.data};
     if (UNLIKELY(!lane_seems_to_fit(ring, beyond)) && !lane_fits(ring, beyond))
         return false;
+    if (by_shuttle)
+        payload = give_shuttle(peer, slot);
+    else if (length >= SHUTTLE_FROM)
+        slot->payload[0] = NO_SHUTTLE;
     /* The second half of a line may hold an old payload, which could pass for a stamp. */
     if (end.slot % 2)
         atomic_store_explicit(&lane_slot(ring, end.slot)->stamp, position, memory_order_relaxed);
@@ -88,6 +101,8 @@ static void take_ring(ShmPeer *peer, Reservation announcement)
         peer->out = shm_ring(segment, index);
         shm_populate(&peer->out);
         shm_start_baton(peer);
+        for (uint32_t left = peer->is_checked ? 0 : lane_shuttle_count(&peer->out); left; left--)
+            peer->shuttles[peer->shuttle_count++] = shuttle_in_own_ring(left - 1);
     }
 }
 

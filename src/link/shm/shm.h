@@ -6,6 +6,9 @@
  *
  * Two peers with a ring each way also pass a baton: one slot that whoever read it last may write.
  * A reply then travels in the cache line that brought the request, which saves a miss.
+ *
+ * Shuttles do the same for long payloads. Each ring comes with a few, and one passes to whoever
+ * reads it. Nobody sends them back: traffic that goes one way soon uses the ring's data alone.
  */
 #pragma once
 
@@ -31,6 +34,10 @@ typedef struct {
     alignas(CACHE_PAIR) unsigned char board[]; /* the core's; the lanes follow it */
 } Segment;
 
+/* Twice its number from 1, and odd if it lies in the ring that its holder writes. */
+typedef uint8_t Shuttle;
+enum { NO_SHUTTLE = 0, SHUTTLES_MAX = 8, SHUTTLE_FROM = 4 << 10 };
+
 typedef enum { BATON_UNUSED, BATON_HELD, BATON_AWAITED } BatonState;
 typedef enum : uint8_t { ACCESS_UNTRIED, ACCESS_ALLOWED, ACCESS_DENIED } Access;
 
@@ -46,8 +53,20 @@ struct ShmPeer {
     SharedName name;
     uint32_t inbox_packets;
     Access access;
-    bool is_checked; /* on either side, so there is no baton and no access */
+    bool is_checked; /* on either side, so there is no baton, no shuttle and no access */
+    uint8_t shuttle_count;
+    Shuttle shuttles[2 * SHUTTLES_MAX]; /* that this side holds, the latest last */
 };
+
+static inline Shuttle shuttle_in_own_ring(uint32_t index)
+{
+    return (Shuttle)(2 * (index + 1) + 1);
+}
+
+static inline unsigned char *shm_shuttle(const ShmPeer *peer, Shuttle shuttle)
+{
+    return lane_shuttle(shuttle % 2 ? &peer->out : &peer->in, shuttle / 2 - 1);
+}
 
 struct ShmLink {
     Lane inbox;
