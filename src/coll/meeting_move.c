@@ -6,9 +6,11 @@
 #include "coll/meeting_styles.h"
 
 enum {
-    /* Readers start on the first piece while the next is written. */
-    PIECES = 4,
+    /* Readers start on the first piece while the next is written. Where all both write and read,
+     * none is idle meanwhile, and short pieces only cost. */
+    PIECES = 8,
     LEAST_PIECE = 32 << 10,
+    LEAST_ONE_WAY_PIECE = 8 << 10,
     PREFETCH_MOST = 1 << 10,
     /* Longer blocks with only one reader go better by message, unless pieces can be ample. */
     PERSONAL_MOST = 64 << 10,
@@ -17,6 +19,8 @@ enum {
     CROWDED_PIECES = 4,
     /* From here on they do in any case, since messages find the best way to copy. */
     BY_MESSAGE_FROM = 2 << 20,
+    /* Or from here, where one copy by the kernel may spare a root its share of two. */
+    DIRECT_FROM = 256 << 10,
 };
 
 static bool is_personal(CollKind kind)
@@ -24,9 +28,17 @@ static bool is_personal(CollKind kind)
     return kind == COLL_SCATTER || kind == COLL_ALLTOALL;
 }
 
+static bool is_one_way(CollKind kind)
+{
+    return kind != COLL_ALLGATHER && kind != COLL_ALLTOALL;
+}
+
 static bool suits_messages(const Area *area, CollKind kind, uint64_t length)
 {
     if (length > DEVICE_LENGTH && area_is_on_devices(area))
+        return true;
+    if (length >= DIRECT_FROM &&
+        (kind == COLL_GATHER ? area->crowded : area->size == 2 && is_one_way(kind)))
         return true;
     if (kind == COLL_BCAST || kind == COLL_ALLGATHER)
         return area->size == 2 && length >= BY_MESSAGE_FROM;
@@ -53,8 +65,9 @@ void meeting_cut_blocks(Meeting *meeting, uint64_t length)
         return;
     }
     uint64_t most = personal ? part_of_slot(area) : area->slot_length;
+    uint64_t least = is_one_way(meeting->collective->kind) ? LEAST_ONE_WAY_PIECE : LEAST_PIECE;
     if (!area->crowded)
-        most = smaller(most, larger(LEAST_PIECE, ROUND_UP(length / PIECES, CACHE_LINE)));
+        most = smaller(most, larger(least, ROUND_UP(length / PIECES, CACHE_LINE)));
     meeting->piece = smaller(length, most);
     meeting->stride = personal ? ROUND_UP(meeting->piece, CACHE_LINE) : 0;
     meeting->rounds = count_rounds(meeting);

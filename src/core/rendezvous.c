@@ -84,13 +84,15 @@ static uint8_t advice_for(const Peer *peer, uint64_t length)
 
 bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_carry)
 {
-    /* A first chunk hides the handshake. Behind other transfers it would only clog the link. */
+    /* A first chunk hides the handshake. Behind other transfers it would only clog the link, and
+     * where ranks take turns it is only an extra copy. */
     Buffer buffer = send->buffer;
-    bool first_in_line = list_is_empty(&peer->offered) && list_is_empty(&peer->sending);
+    bool hides_handshake = list_is_empty(&peer->offered) && list_is_empty(&peer->sending) &&
+                           (peer->remote || !endpoint->crowded);
     bool is_piece = send->packet_kind == PACKET_PIECE_OFFER;
     bool is_on_device = buffer_is_on_device(buffer) && !is_piece;
     uint32_t carried = 0;
-    if (may_carry && ((first_in_line && !is_on_device) || buffer.length <= EAGER_MAX))
+    if (may_carry && ((hides_handshake && !is_on_device) || buffer.length <= EAGER_MAX))
         carried = (uint32_t)smaller(buffer.length, CHUNK);
     uint32_t length = carried ? PREFIX_PADDED + carried : sizeof(Offer);
     Reservation room;
