@@ -19,7 +19,7 @@ enum {
     CROWDED_PIECES = 4,
     /* From here on they do in any case, since messages find the best way to copy. */
     BY_MESSAGE_FROM = 2 << 20,
-    /* Or from here, where one copy by the kernel may spare a root its share of two. */
+    /* Or from here, where one copy by the kernel may beat two. */
     DIRECT_FROM = 256 << 10,
 };
 
@@ -37,11 +37,10 @@ static bool suits_messages(const Area *area, CollKind kind, uint64_t length)
 {
     if (length > DEVICE_LENGTH && area_is_on_devices(area))
         return true;
-    if (length >= DIRECT_FROM &&
-        (kind == COLL_GATHER ? area->crowded : area->size == 2 && is_one_way(kind)))
+    if (length >= DIRECT_FROM && (kind == COLL_GATHER ? area->crowded : area->size == 2))
         return true;
     if (kind == COLL_BCAST || kind == COLL_ALLGATHER)
-        return area->size == 2 && length >= BY_MESSAGE_FROM;
+        return false;
     if (area->crowded && is_personal(kind) && length > CROWDED_PIECES * part_of_slot(area))
         return true;
     return length > PERSONAL_MOST && (part_of_slot(area) < AMPLE_PART || length >= BY_MESSAGE_FROM);

@@ -154,8 +154,13 @@ static int create_transfer(const RequestClass *class, const void *address, int p
 static void send_piece(Transfer *transfer, int index)
 {
     Operation *send = &transfer->pieces[index].operation;
-    core_send(endpoint, send, transfer->peer, piece_tag(transfer, index),
-              piece_buffer(transfer, index), CORE_UNATTENDED);
+    Tag tag = piece_tag(transfer, index);
+    Buffer buffer = piece_buffer(transfer, index);
+    if (core_try_send(endpoint, transfer->peer, tag, buffer)) {
+        on_piece_ended(send);
+        return;
+    }
+    core_send(endpoint, send, transfer->peer, tag, buffer, CORE_UNATTENDED);
     operation_when_ended(send, on_piece_ended);
 }
 

@@ -115,6 +115,9 @@ static RmaResult move_alone(Window *window, const Target *target, const Access *
     bool staged = update || access->outgoing.layout || access->incoming.layout;
     Stretch stretch = {.place = place, .peer = peer, .endpoint = window->plan.endpoint};
     for (; stretch.offset < place.length; stretch.offset += stretch.length) {
+        /* Two ranks that update each other would otherwise never find each other listening. */
+        if (update && stretch.offset && peer != IN_THIS_PROCESS)
+            core_progress(window->plan.endpoint);
         stretch.length = next_length(access, stretch.offset, staged ? UPDATE_MAX : COPY_MAX);
         if (!move_stretch(window, target, access, &stretch))
             return errno == EPERM && !(update && stretch.offset) ? RMA_NO_SHORTCUT

@@ -301,6 +301,9 @@ Transfer *order_access(Window *window, Target *target, const Access *access)
     Transfer *transfer =
         access->incoming.length ? transfer_begin(window, target, access->incoming) : NULL;
     for (uint64_t offset = 0, length; offset < access->place.length; offset += length) {
+        /* A neighbour may be asking, with little patience, whether to do the same to this rank. */
+        if (offset && target->desk)
+            core_progress(window->plan.endpoint);
         await_room(window, target);
         length = next_length(access, offset, ORDER_DATA_MAX);
         uint64_t ticket = transfer ? transfer_expect_reply(transfer, length) : 0;

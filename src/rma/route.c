@@ -111,6 +111,16 @@ static bool stays_engaged(Engagement *engagement)
     return engagement->is_open;
 }
 
+/* Notes a long access, and tells whether the target has begun any since the last to it. */
+static bool has_copying_of_its_own(const Window *window, Target *target)
+{
+    atomic_fetch_add_explicit(&window->desk->long_accesses, 1, memory_order_relaxed);
+    unsigned seen = target->long_accesses_seen;
+    target->long_accesses_seen =
+        atomic_load_explicit(&target->desk->long_accesses, memory_order_relaxed);
+    return target->long_accesses_seen != seen;
+}
+
 void route_prepare_messages(Window *window, Target *target)
 {
     if (!target->was_summoned && window_is_passive(window))
@@ -133,6 +143,10 @@ Route route_choose(Window *window, Target *target, const Access *access)
     bool due = target_is_due(window, access);
     if (due && (scattered || (small && orders_have_room(window, target))))
         return ROUTE_MESSAGES;
+    /* Long messages beat the kernel only by using a target that would otherwise be idle. */
+    if (length >= BULK_MIN && !scattered && access->kind != ORDER_UPDATE &&
+        has_copying_of_its_own(window, target))
+        return ROUTE_KERNEL;
     bool pipelined = !small || (!due && is_in_burst(window, target));
     if (pipelined && stays_engaged(&target->engagement))
         return ROUTE_MESSAGES;

@@ -31,6 +31,7 @@ struct Desk {
     alignas(CACHE_PAIR) atomic_int updating;
     alignas(CACHE_PAIR) _Atomic uint64_t errands_settled;
     _Atomic uint64_t errand_found_late; /* by its target, which is therefore in the library */
+    alignas(CACHE_PAIR) atomic_uint long_accesses; /* begun by its owner; a hint, for route.c */
     alignas(CACHE_PAIR) Segment segment;
     void *address; /* of this desk, in its owner */
     HeapName name; /* of the segment, if it is shareable */
@@ -80,6 +81,7 @@ struct Target {
     uint64_t shape_length, shape_arrived;
     Habit habit;
     Engagement engagement;
+    unsigned long_accesses_seen; /* on its desk */
     unsigned burst, burst_began; /* operations since the window's `polls` had that value */
 };
 
