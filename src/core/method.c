@@ -102,7 +102,9 @@ void method_record(MethodChooser *chooser, Method method, uint64_t length, Momen
         start = chooser->last_end;
     SizeClass *class = class_of(chooser, length);
     MethodRecord *record = &class->records[method];
-    float bytes = (float)larger(length, end.moved - start.moved);
+    /* What the peer copies by itself is heard of late, so the pause may hold the last one's. */
+    uint64_t late = smaller(start.moved - chooser->last_end.moved, length);
+    float bytes = (float)larger(length, end.moved - start.moved + late);
     record->costs[record->next] = (float)(end.time - start.time + 1) / bytes;
     record->pauses[record->next] = (float)(start.time - chooser->last_end.time) / bytes;
     record->next = (record->next + 1) % METHOD_SAMPLES;
