@@ -144,19 +144,20 @@ static bool copy_range(Endpoint *endpoint, const Transfer *transfer, uint64_t of
 }
 
 /* Half each, unless the sender is also receiving: it has work enough then, and bytes are best
- * copied by the core that will read them. */
-static uint64_t own_share(const Transfer *transfer)
+ * copied by the core that will read them. Ranks that take turns on the cores seldom copy at once.
+ */
+static uint64_t own_share(const Endpoint *endpoint, const Transfer *transfer)
 {
     const Peer *peer = transfer->peer;
     uint64_t count = chunk_count(transfer->length - transfer->carried);
     bool has_sends = !list_is_empty(&peer->sending) || !list_is_empty(&peer->offered);
-    return !transfer->is_send && has_sends ? count : (count + 1) / 2;
+    return endpoint->crowded || (!transfer->is_send && has_sends) ? count : (count + 1) / 2;
 }
 
 static Outcome copy_directly(Endpoint *endpoint, Transfer *transfer, uint64_t most)
 {
     most = smaller(most, transfer->operation->buffer.layout ? BOUNCE_PIECE : DIRECT_PIECE);
-    Range taken = take(transfer, smaller(most, own_share(transfer)));
+    Range taken = take(transfer, smaller(most, own_share(endpoint, transfer)));
     if (taken.first == taken.end)
         return NOTHING_LEFT;
     uint64_t offset = offset_of(transfer, taken.first);

@@ -142,7 +142,9 @@ static void linger(void)
 NOINLINE FLATTEN void core_wait_step(Endpoint *endpoint, Waiter *waiter)
 {
     if (attend(endpoint, waiter->since)) {
-        *waiter = (Waiter){};
+        /* If this wait goes on, what came was for another thread, which may need this very core. */
+        bool others_wait = atomic_load_explicit(&endpoint->board->waiters, memory_order_relaxed);
+        *waiter = (Waiter){.spins = others_wait ? SPINS : 0};
         if (UNLIKELY(expects_burst(endpoint)))
             linger();
     } else if (UNLIKELY(endpoint->steps_slowly || waiter->spins == SPINS)) {
