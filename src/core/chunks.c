@@ -151,7 +151,7 @@ static uint64_t own_share(const Endpoint *endpoint, const Transfer *transfer)
     const Peer *peer = transfer->peer;
     uint64_t count = chunk_count(transfer->length - transfer->carried);
     bool has_sends = !list_is_empty(&peer->sending) || !list_is_empty(&peer->offered);
-    return endpoint->crowded || (!transfer->is_send && has_sends) ? count : (count + 1) / 2;
+    return !transfer->is_send && (has_sends || endpoint->crowded) ? count : (count + 1) / 2;
 }
 
 static Outcome copy_directly(Endpoint *endpoint, Transfer *transfer, uint64_t most)
