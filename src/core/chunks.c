@@ -6,6 +6,7 @@
  */
 #include "base/clock.h"
 #include "base/fatal.h"
+#include "base/uncached.h"
 #include "core/network.h"
 #include "core/transfer.h"
 
@@ -125,11 +126,29 @@ static Outcome stream(Endpoint *endpoint, Transfer *send)
     return MOVED;
 }
 
+static void copy_mapped(const Transfer *transfer, char *theirs, uint64_t offset, uint64_t length)
+{
+    Buffer buffer = transfer->operation->buffer;
+    char *ours = (char *)((uintptr_t)buffer.base + offset);
+    if (!buffer.layout && length >= COPY_BY_HISTORY_FROM)
+        copy_by_history(transfer->is_send ? theirs : ours, transfer->is_send ? ours : theirs,
+                        length);
+    else if (transfer->is_send)
+        buffer_read(buffer, offset, theirs, length);
+    else
+        buffer_write(buffer, offset, theirs, length);
+}
+
 /* The kernel wants contiguous memory, so a buffer with a layout goes through another. */
 static bool copy_range(Endpoint *endpoint, const Transfer *transfer, uint64_t offset,
                        uint64_t length)
 {
     Buffer buffer = transfer->operation->buffer;
+    char *mapped = views_find(transfer->peer->views, &transfer->remote_place);
+    if (mapped) {
+        copy_mapped(transfer, mapped + offset, offset, length);
+        return true;
+    }
     if (buffer.layout && !endpoint->bounce)
         endpoint->bounce = allocate((size_t)BOUNCE_PIECE * CHUNK);
     struct iovec local = {buffer.layout ? endpoint->bounce : (char *)buffer.base + offset, length};

@@ -177,7 +177,7 @@ static const struct {
                                  "Memory that unexpected messages take up at present"},
     [DUNLIN_BYTES_STREAMED] = {"bytes_streamed", "Bytes of long messages sent in fragments"},
     [DUNLIN_BYTES_COPIED_DIRECTLY] = {"bytes_copied_directly",
-                                      "Bytes of long messages copied by cross-memory attach"},
+                                      "Bytes of long messages copied once, from buffer to buffer"},
     [DUNLIN_SLEEPS] = {"sleeps", "Times that a waiting thread went to sleep"},
     [DUNLIN_GPU_BYTES_BY_IPC] = {"gpu_bytes_by_ipc",
                                  "Bytes copied to or from another rank's GPU memory"},

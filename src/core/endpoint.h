@@ -10,6 +10,7 @@
 #include "core/match.h"
 #include "core/method.h"
 #include "core/usage.h"
+#include "core/view.h"
 #include "layout/handover.h"
 #include "link/shm/shm.h"
 
@@ -73,6 +74,7 @@ typedef struct {
     Handover handover;
     MethodChooser *chooser;
     uint64_t bytes_moved; /* by transfers, either way */
+    Views *views;
     Pipeline *pipeline;
     Contact *contact; /* of a rank that has come to listen more widely than its job */
 } Peer;

@@ -90,6 +90,7 @@ void peers_free(Endpoint *endpoint)
         free(peer->remote);
         free(peer->contact);
         free(peer->chooser);
+        views_free(peer->views);
         free(peer->pipeline);
         free(peer);
     }

@@ -75,6 +75,23 @@ static uint64_t address_for(const Peer *peer, Buffer buffer)
     return buffer.layout || peer->remote ? 0 : (uintptr_t)buffer.base;
 }
 
+static HeapPlace place_for(const Peer *peer, Buffer buffer)
+{
+    return buffer.length >= DIRECT_MIN && address_for(peer, buffer)
+               ? heap_place(buffer.base, buffer.length)
+               : (HeapPlace){};
+}
+
+/* Takes the place that may follow the first `known` bytes of a payload. */
+static void learn_place(Transfer *transfer, const void *payload, uint32_t length, size_t known)
+{
+    if (transfer->peer->remote || length < known + sizeof(HeapPlace))
+        return;
+    memcpy(&transfer->remote_place, (const char *)payload + known, sizeof(HeapPlace));
+    if (transfer->remote_place.region.length)
+        views_note(&transfer->peer->views, &transfer->remote_place);
+}
+
 static uint8_t advice_for(const Peer *peer, uint64_t length)
 {
     Method method;
@@ -94,7 +111,8 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
     uint32_t carried = 0;
     if (may_carry && ((hides_handshake && !is_on_device) || buffer.length <= EAGER_MAX))
         carried = (uint32_t)smaller(buffer.length, CHUNK);
-    uint32_t length = carried ? PREFIX_PADDED + carried : sizeof(Offer);
+    HeapPlace place = place_for(peer, buffer);
+    uint32_t length = carried || place.region.length ? PREFIX_PADDED + carried : sizeof(Offer);
     Reservation room;
     if (!peer_reserve(peer, length, &room))
         return false;
@@ -104,8 +122,8 @@ bool transfer_offer(Endpoint *endpoint, Peer *peer, Operation *send, bool may_ca
     transfer->carried = carried;
     transfer->envelope_number = peer->envelopes_sent;
     chunks_prepare(endpoint, transfer);
-    if (carried)
-        memset(room.payload, 0, PREFIX_PADDED);
+    if (length > sizeof(Offer))
+        *(HeapPlace *)((Offer *)room.payload + 1) = place;
     *(Offer *)room.payload = (Offer){buffer.length,
                                      address_for(peer, buffer),
                                      transfer->id,
@@ -179,6 +197,19 @@ static void choose_method(const Endpoint *endpoint, Transfer *receive, const Off
     receive->started = moment_now(peer);
 }
 
+static void send_acceptance(Endpoint *endpoint, const Transfer *receive)
+{
+    Peer *peer = receive->peer;
+    Buffer buffer = receive->operation->buffer;
+    struct {
+        Acceptance terms;
+        HeapPlace place;
+    } answer = {{receive->length, address_for(peer, buffer), receive->method},
+                place_for(peer, buffer)};
+    send_packet(endpoint, peer, PACKET_ACCEPT, (PacketHeader){receive->other_id, receive->id},
+                &answer, answer.place.region.length ? sizeof answer : sizeof answer.terms);
+}
+
 NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void *payload,
                               uint32_t payload_length)
 {
@@ -197,6 +228,7 @@ NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void
     transfer->other_id = offer->transfer;
     transfer->carried = payload_length > PREFIX_PADDED ? payload_length - PREFIX_PADDED : 0;
     transfer->generation = offer->generation;
+    learn_place(transfer, payload, payload_length, sizeof *offer);
     if (offer->generation && !peer->remote)
         transfer->claims = &peer_board(peer)->claims[offer->transfer % CLAIM_WORDS].chunks;
     begin(endpoint, transfer, smaller(offer->length, receive->buffer.length),
@@ -211,9 +243,7 @@ NOINLINE void transfer_accept(Endpoint *endpoint, Operation *receive, const void
         pieces_receive(endpoint, transfer, offer);
     } else {
         choose_method(endpoint, transfer, offer);
-        Acceptance terms = {transfer->length, address_for(peer, receive->buffer), transfer->method};
-        send_packet(endpoint, peer, PACKET_ACCEPT, (PacketHeader){offer->transfer, transfer->id},
-                    &terms, sizeof terms);
+        send_acceptance(endpoint, transfer);
     }
     if (transfer->carried)
         buffer_write(receive->buffer, 0, (const char *)payload + PREFIX_PADDED, transfer->carried);
@@ -280,6 +310,8 @@ void transfer_handle(Endpoint *endpoint, Peer *peer, Packet packet)
         require_sense(is_offered(transfer) && terms->length <= transfer->operation->buffer.length,
                       peer, packet);
         bool in_pieces = terms->method == METHOD_IN_PIECES && terms->length > transfer->carried;
+        if (!in_pieces)
+            learn_place(transfer, terms, packet.length, sizeof *terms);
         transfer_accepted(endpoint, transfer, (uint32_t)value, *terms);
         if (UNLIKELY(in_pieces))
             pieces_send(endpoint, transfer, packet);

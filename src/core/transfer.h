@@ -29,6 +29,9 @@ typedef struct {
     uint64_t method; /* a Method, wide enough to leave no unset padding on the wire */
 } Acceptance;
 
+/* Between neighbours, a HeapPlace may follow either of those. */
+static_assert(sizeof(Offer) + sizeof(HeapPlace) == PREFIX_PADDED, "data follows the place");
+
 struct Transfer {
     List link; /* in one of its peer's lists, or unused */
     Operation *operation;
@@ -38,6 +41,7 @@ struct Transfer {
     bool can_copy; /* directly, to or from `remote` */
     Method method;
     uint64_t remote;
+    HeapPlace remote_place;          /* the same, if it is in the peer's heap */
     uint64_t carried, length, moved; /* chunks cover [carried, length) */
     _Atomic uint64_t *claims;        /* NULL if the sender moves it all */
     uint32_t generation;
