@@ -100,7 +100,11 @@ static Operation *take_receive(Endpoint *endpoint, Peer *peer, Envelope envelope
     Operation *receive = posted_find(&endpoint->posted, envelope.tag, envelope.source);
     if (LIKELY(receive)) {
         posted_remove(&endpoint->posted, receive);
-        receive->envelope = envelope;
+        /* One by one, or they would pass through the stack. */
+        receive->envelope.tag.high = envelope.tag.high;
+        receive->envelope.tag.low = envelope.tag.low;
+        receive->envelope.length = envelope.length;
+        receive->envelope.source = envelope.source;
     }
     return receive;
 }

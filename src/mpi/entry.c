@@ -11,7 +11,7 @@ void entry_begin(void)
 int entry_end(int error, const char *call, Target target)
 {
     if (UNLIKELY(error))
-        return errhandler_raise_and_unlock(error, call, target);
+        return errhandler_raise_and_unlock(error, call, target.kind, target.handle);
     lock_leave();
     return MPI_SUCCESS;
 }

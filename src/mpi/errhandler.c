@@ -155,11 +155,11 @@ static int run_callback(Raising raising, int code)
     return code;
 }
 
-int errhandler_raise_and_unlock(int error, const char *call, Target target)
+int errhandler_raise_and_unlock(int error, const char *call, Kind kind, uint32_t handle)
 {
     const char *sentence;
     int code = error_conclude(error, call, &sentence);
-    Raising raising = raising_for(target);
+    Raising raising = raising_for((Target){kind, handle});
     if (raising.is_fatal)
         end_job(code, call, sentence);
 

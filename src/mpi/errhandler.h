@@ -26,5 +26,5 @@ typedef struct {
 } Target;
 
 /* Ends a failed call, and returns its code. The lock is left before a program's handler runs, as
- * that may throw or jump. */
-COLD int errhandler_raise_and_unlock(int error, const char *call, Target target);
+ * that may throw or jump. The target comes in parts, which a call that succeeds need not join. */
+COLD int errhandler_raise_and_unlock(int error, const char *call, Kind kind, uint32_t handle);

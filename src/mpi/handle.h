@@ -89,6 +89,8 @@ static inline void *handle_find_added(Kind kind, uint32_t handle)
 
 static inline Object *object_find(Kind kind, uint32_t handle)
 {
+    if (kind == KIND_WIN || kind == KIND_FILE)
+        return handle_find_added(kind, handle); /* none is predefined */
     Object *object = handle_tables[kind].predefined[predefined_slot(kind, handle)];
     return LIKELY(object && object->handle == handle) ? object : handle_find_added(kind, handle);
 }

@@ -103,12 +103,19 @@ NOINLINE static Request *send_with_request(Route route, int flags)
     return request;
 }
 
+/* For a slow path, so that the fast one beside it can keep the route in registers. */
+static inline Route copy_of(const Route *route)
+{
+    Buffer buffer = {route->buffer.base, route->buffer.layout, route->buffer.length};
+    return (Route){buffer, route->comm, route->rank, route->tag};
+}
+
 int mpi_send(const void *buf, MPI_Count count, Datatype *datatype, int dest, int tag, Comm *comm)
 {
     Route route;
     TRY(route_send(buf, count, datatype, dest, tag, comm, &route));
     if (UNLIKELY(!try_send(route)))
-        send_and_wait(route, 0);
+        send_and_wait(copy_of(&route), 0);
     return MPI_SUCCESS;
 }
 
@@ -125,7 +132,7 @@ int mpi_isend(const void *buf, MPI_Count count, Datatype *datatype, int dest, in
 {
     Route route;
     TRY(route_send(buf, count, datatype, dest, tag, comm, &route));
-    *request = LIKELY(try_send(route)) ? request_finished() : send_with_request(route, 0);
+    *request = LIKELY(try_send(route)) ? request_finished() : send_with_request(copy_of(&route), 0);
     return MPI_SUCCESS;
 }
 
@@ -169,6 +176,6 @@ int mpi_sendrecv(const void *sendbuf, MPI_Count sendcount, Datatype *sendtype, i
     Operation receive;
     receive_start(&receive, in, 0);
     if (!sent)
-        send_and_wait(out, 0);
+        send_and_wait(copy_of(&out), 0);
     return receive_finish(&receive, status);
 }

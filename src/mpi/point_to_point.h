@@ -74,7 +74,9 @@ int route_check_slowly(const void *address, MPI_Count count, const Datatype *typ
 static inline int route_check(const void *address, MPI_Count count, const Datatype *type,
                               bool receiving, int rank, int tag, Comm *comm, Route *route)
 {
-    *route = (Route){.comm = comm, .rank = rank, .tag = tag};
+    route->comm = comm;
+    route->rank = rank;
+    route->tag = tag;
     if (names_rank_and_tag(comm, rank, tag) && LIKELY(type))
         return datatype_buffer(type, address, count, &route->buffer);
     Buffer buffer = {};

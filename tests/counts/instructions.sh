@@ -5,7 +5,7 @@
 # shellcheck source=tests/support/check.sh
 source "$(dirname "$0")/../support/check.sh"
 [[ $(uname -m) == x86_64 ]] || exit 77
-message_most=525 poll_most=460
+message_most=510 poll_most=400
 
 count() { # FUNCTIONS: for each of their 1,000 calls of MPI
     callgrind_annotate --inclusive=yes --threshold=100 counts |

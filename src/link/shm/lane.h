@@ -92,9 +92,14 @@ static inline unsigned char *lane_place(const Lane *lane, uint32_t *position, ui
     return lane->data + offset;
 }
 
+static inline bool lane_seems_to_have_slots(const Lane *lane, uint32_t end)
+{
+    return LIKELY(end - lane->consumed.slot <= lane->slot_mask + 1);
+}
+
 static inline bool lane_seems_to_fit(const Lane *lane, Position end)
 {
-    return LIKELY(end.slot - lane->consumed.slot <= lane->slot_mask + 1) &&
+    return lane_seems_to_have_slots(lane, end.slot) &&
            LIKELY(end.data - lane->consumed.data <= lane->data_mask + 1);
 }
 

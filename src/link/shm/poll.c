@@ -9,6 +9,13 @@ static bool baton_is_next(const ShmPeer *peer)
            slot_has_stamp(peer->baton, peer->baton_stamp) && peer->baton->after == peer->in.at.slot;
 }
 
+/* Apart from poll_ring, so that an idle ring costs none of its preparations. */
+static bool has_news(const ShmPeer *peer)
+{
+    uint32_t position = peer->in.at.slot;
+    return slot_has_stamp(lane_slot(&peer->in, position), position + 1) || baton_is_next(peer);
+}
+
 static bool is_in_shuttle(const Slot *slot)
 {
     return slot->length >= SHUTTLE_FROM && slot->payload[0] != NO_SHUTTLE;
@@ -97,6 +104,7 @@ bool shm_poll(ShmLink *link)
     if (UNLIKELY(any))
         drain_inbox(link);
     for (int i = 0; i < link->ring_count; i++)
-        any |= poll_ring(link, link->ring_owners[i]);
+        if (has_news(link->ring_owners[i]))
+            any |= poll_ring(link, link->ring_owners[i]);
     return any;
 }

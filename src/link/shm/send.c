@@ -50,11 +50,12 @@ bool shm_reserve_in_ring(ShmPeer *peer, uint32_t length, Reservation *room)
     uint32_t position = ring->at.slot;
     Slot *slot = lane_slot(ring, position);
     Position end = {position + ring_slot_halves(position, length), ring->at.data};
-    void *payload = slot_holds(position, length) || by_shuttle
-                        ? slot->payload
-                        : lane_place(ring, &end.data, length);
+    bool in_data = !slot_holds(position, length) && !by_shuttle;
+    void *payload = in_data ? lane_place(ring, &end.data, length) : slot->payload;
     Position beyond = {position + 2, end.data};
-    if (UNLIKELY(!lane_seems_to_fit(ring, beyond)) && !lane_fits(ring, beyond))
+    bool seems_to_fit =
+        in_data ? lane_seems_to_fit(ring, beyond) : lane_seems_to_have_slots(ring, beyond.slot);
+    if (UNLIKELY(!seems_to_fit) && !lane_fits(ring, beyond))
         return false;
     if (by_shuttle)
         payload = give_shuttle(peer, slot);
@@ -67,7 +68,9 @@ bool shm_reserve_in_ring(ShmPeer *peer, uint32_t length, Reservation *room)
      * the reader catch up, and then every line is fought over. */
     if (length <= SLOT_PAYLOAD || length > FEW_LINES)
         prefetch_to_write(lane_slot(ring, position + WRITE_AHEAD));
-    ring->at = end;
+    ring->at.slot = end.slot;
+    if (in_data)
+        ring->at.data = end.data;
     *room = (Reservation){slot, payload, position + 1};
     return true;
 }
