@@ -176,8 +176,10 @@ static bool deliver_train(Endpoint *endpoint, Peer *peer, Packet packet)
             advert_withdraw(endpoint, receive);
         receive->progress = OPERATION_MATCHED;
     }
-    return deliver_carriage(endpoint, peer, (const char *)packet.payload + PREFIX_PADDED,
-                            packet.length - PREFIX_PADDED);
+    deliver_carriage(endpoint, peer, (const char *)packet.payload + PREFIX_PADDED,
+                     packet.length - PREFIX_PADDED);
+    /* The poll may be a probe's, and the receive that follows takes the rest with one copy less. */
+    return receive;
 }
 
 static Message *as_offer(const List *node, const Peer *peer, uint64_t transfer)
