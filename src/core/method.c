@@ -69,9 +69,6 @@ static void plan(SizeClass *class, uint64_t length)
     for (Method method = 0; method < count; method++)
         if (costs[method] > 0 && costs[method] < costs[best])
             best = method;
-    /* A slow spell of the machine's own can oust the best, and its times would then keep it out. */
-    if (best != class->best && class->current == class->best)
-        class->records[class->best].was_ousted = true;
     class->current = class->best = best;
     class->trial_left = 0;
     for (Method other = 0; other < count && costs[best] > 0 && !class->trial_left; other++) {
@@ -114,8 +111,12 @@ void method_record(MethodChooser *chooser, Method method, uint64_t length, Momen
     chooser->last_end = end;
     class->unanswered += class->unanswered < WINDOW_MAX;
     class->trial_left -= class->trial_left && method == class->current;
-    if (!class->trial_left)
-        plan(class, length);
+    if (class->trial_left)
+        return;
+    bool was_best = method == class->best;
+    plan(class, length);
+    /* A slow spell of the machine's own can oust the best, and its times would then keep it out. */
+    record->was_ousted |= was_best && method != class->best;
 }
 
 bool method_advise(MethodChooser *chooser, uint64_t length, Method *method)
