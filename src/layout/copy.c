@@ -4,6 +4,7 @@
  * runs, so that each run costs one or two moves of a fixed width. No byte outside the layout is
  * read or written: a gap may be unmapped, or be another thread's.
  */
+#include "base/processor.h"
 #include "base/uncached.h"
 #include "layout/device.h"
 #include "layout/parts.h"
@@ -299,6 +300,17 @@ static void copy_stream(const Layout *layout, const void *base, uint64_t offset,
     copy_range(&(Range){layout, (char *)base, (char *)packed, offset, length}, direction);
 }
 
+/* AMD's processors wait for another core's lines one after another, unless asked for many at once.
+ * Intel's overlap such misses by themselves, and the two remedies below only slow them. */
+static bool misses_come_singly(void)
+{
+#if defined(__x86_64__)
+    return PROCESSOR_HAS(SSE4A, sse4a); /* which only AMD has */
+#else
+    return true;
+#endif
+}
+
 /* The packed side is usually a link's, and its lines are in the reader's cache. Small stores would
  * fetch those one by one, only to overwrite them; one long memcpy from a bounce buffer does not. */
 NOINLINE void layout_pack(const Layout *layout, const void *base, uint64_t offset, void *packed,
@@ -310,7 +322,8 @@ NOINLINE void layout_pack(const Layout *layout, const void *base, uint64_t offse
         device_read((Buffer){(void *)base, (Layout *)layout, 0}, offset, packed, length);
         return;
     }
-    while (length >= LONG_COPY && layout->size / layout->runs < 2 * LONG_COPY) {
+    while (length >= LONG_COPY && layout->size / layout->runs < 2 * LONG_COPY &&
+           misses_come_singly()) {
         uint64_t bytes = smaller(BOUNCE_BYTES, length);
         copy_stream(layout, base, offset, bounce, bytes, PACKING);
         __asm__("" : "+r"(bytes)); /* or the compiler, knowing a bound, inlines a slower copy */
@@ -330,7 +343,9 @@ NOINLINE void layout_unpack(const Layout *layout, void *base, uint64_t offset, c
         device_write((Buffer){base, (Layout *)layout, 0}, offset, packed, length);
         return;
     }
-    for (uint64_t line = 0; line < smaller(length, PREFETCH_BYTES); line += CACHE_LINE)
+    uint64_t ahead =
+        length > CACHE_LINE && misses_come_singly() ? smaller(length, PREFETCH_BYTES) : 0;
+    for (uint64_t line = 0; line < ahead; line += CACHE_LINE)
         __builtin_prefetch((const char *)packed + line);
     copy_stream(layout, base, offset, packed, length, UNPACKING);
 }
