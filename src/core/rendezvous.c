@@ -181,8 +181,9 @@ static void choose_method(const Endpoint *endpoint, Transfer *receive, const Off
     Peer *peer = receive->peer;
     if (!receive->can_copy || receive->operation->buffer.layout || receive->length < DIRECT_MIN)
         return;
-    /* A pipeline needs both ranks to run at once, and timings would show only whose turn it was. */
-    if (endpoint->crowded) {
+    /* A pipeline needs both ranks to run at once, and timings would show only whose turn it was.
+     * And nothing beats one plain copy. */
+    if (endpoint->crowded || receive->remote_place.region.length) {
         receive->method = METHOD_DIRECT;
         return;
     }

@@ -96,9 +96,10 @@ COLLECTIVE(mpi_reduce_scatter, mpi_ireduce_scatter, mpi_reduce_scatter_init, COL
         if (ckd_add(&total, total, count))
             return refuse_total();
         shares[rank] = (uint64_t)count * (uint64_t)type->size;
+        /* Within one group all have the same counts, so all find alike whether they are even. */
+        call->collective.varying |= shares[rank] != shares[0] || comm_is_inter(call->comm);
     }
-    call->collective.varying = true;
-    call->collective.shares = shares;
+    call->collective.shares = call->collective.varying ? shares : NULL;
     TRY(set_reducer(call, op, type));
     return set_operands(call, sendbuf, total, recvbuf, counts_at(recvcounts, call->comm->rank),
                         type);
