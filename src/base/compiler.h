@@ -65,5 +65,3 @@ static inline void prefetch_to_write(const void *address)
     __builtin_prefetch(address, 1);
 #endif
 }
-extern int XV[26]; //XXX
-#define X(c) XV[#c[0]-'A'] //XXX

@@ -114,5 +114,3 @@ FILE *text_open(char **text, size_t *length)
 {
     return require(open_memstream(text, length), 1, BUFSIZ);
 }
-int XV[26]; //XXX
-__attribute__((constructor)) static void xx(void){char t[32];sprintf(t,"%p",(void*)XV);setenv("X_PTR",t,1);for(int i=0;i<26;i++){sprintf(t,"X%c",'A'+i);if(getenv(t))XV[i]=atoi(getenv(t));}} //XXX
