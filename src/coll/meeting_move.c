@@ -10,7 +10,7 @@ enum {
      * none is idle meanwhile, and short pieces only cost. */
     PIECES = 8,
     LEAST_PIECE = 32 << 10,
-    LEAST_ONE_WAY_PIECE = 8 << 10,
+    LEAST_PIECE_OF_ROOT = 8 << 10,
     PREFETCH_MOST = 1 << 10,
     /* Longer blocks with only one reader go better by message, unless pieces can be ample. */
     PERSONAL_MOST = 64 << 10,
@@ -26,11 +26,6 @@ enum {
 static bool is_personal(CollKind kind)
 {
     return kind == COLL_SCATTER || kind == COLL_ALLTOALL;
-}
-
-static bool is_one_way(CollKind kind)
-{
-    return kind != COLL_ALLGATHER && kind != COLL_ALLTOALL;
 }
 
 static bool suits_messages(const Area *area, CollKind kind, uint64_t length)
@@ -64,7 +59,7 @@ void meeting_cut_blocks(Meeting *meeting, uint64_t length)
         return;
     }
     uint64_t most = personal ? part_of_slot(area) : area->slot_length;
-    uint64_t least = is_one_way(meeting->collective->kind) ? LEAST_ONE_WAY_PIECE : LEAST_PIECE;
+    uint64_t least = has_one_source(meeting->collective) ? LEAST_PIECE_OF_ROOT : LEAST_PIECE;
     if (!area->crowded)
         most = smaller(most, larger(least, ROUND_UP(length / PIECES, CACHE_LINE)));
     meeting->piece = smaller(length, most);

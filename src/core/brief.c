@@ -20,7 +20,8 @@ typedef struct __attribute__((packed)) {
 typedef struct __attribute__((packed, may_alias)) {
     uint64_t id;
     uint64_t host : 48;
-    uint32_t process : 24, file : 24, page : 24;
+    int32_t process, file;
+    uint8_t unused;
     uint8_t mark : 4, link : 4;
     union __attribute__((packed)) {
         BriefTcp tcp;
@@ -74,10 +75,7 @@ void core_brief_address(Endpoint *endpoint, BriefAddress *address)
 {
     Contact self = address_contact(endpoint, endpoint->self);
     const Network *network = endpoint->network;
-    uint64_t page = shared_position(&self.name) / (uint64_t)getpagesize();
-    Brief brief = {self.id, self.host, self.name.process, self.name.file, page, BRIEF_MARK, 0, {}};
-    if (brief.page != page || brief.file != self.name.file)
-        fatal("this process has opened too many endpoints or files to name another endpoint");
+    Brief brief = {self.id, self.host, self.name.process, self.name.file, 0, BRIEF_MARK, 0, {}};
     if (network && network->fabric) {
         brief.link = self.net.fabric.kind;
         network->fabric->type->shorten(&self.net.fabric, brief.fabric);
@@ -107,9 +105,7 @@ int core_add_brief_peer(Endpoint *endpoint, const BriefAddress *address)
     if (brief->host == (Brief){.host = own_host}.host) {
         contact.host = own_host;
         /* Endpoints with no job have segments of one size. */
-        contact.name = (SharedName){brief->process, brief->file,
-                                    (uint64_t)brief->page * (uint64_t)getpagesize(),
-                                    endpoint->link.name.length};
+        contact.name = (SharedName){brief->process, brief->file, 0, endpoint->link.name.length};
         if (network && brief->id != endpoint->first_id)
             network->spares_polls = network->links[0]->type->polls_in_kernel;
     } else if (network && network->tcp && brief->link == LINK_TCP) {

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/fatal.h"
 #include "memory/heap.h"
@@ -40,12 +41,19 @@ void views_note(Views **views, const HeapPlace *place)
     each[0] = latest;
 }
 
+/* Under `ulimit -v`, a view might take what the program needs. */
+static bool has_addresses_to_spare(void)
+{
+    struct rlimit limit;
+    return !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur == RLIM_INFINITY;
+}
+
 char *views_find(Views *views, const HeapPlace *place)
 {
     View *view = place->region.length ? find(views, place) : NULL;
     if (!view)
         return NULL;
-    if (!view->start && view->is_wanted)
+    if (!view->start && view->is_wanted && has_addresses_to_spare())
         view->start = shared_attach(&view->region);
     view->is_wanted = false;
     return view->start ? view->start + place->offset : NULL;

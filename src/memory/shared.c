@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/descriptors.h"
@@ -33,11 +34,6 @@ static size_t lasting_count;
 static off_t position_of(uint64_t offset)
 {
     return (off_t)(offset & POSITION_MASK);
-}
-
-uint64_t shared_position(const SharedName *name)
-{
-    return name->offset & POSITION_MASK;
 }
 
 static void close_if_finished(int descriptor)
@@ -129,8 +125,12 @@ bool shared_is_for_good(const void *bytes, uint64_t length)
 
 void *shared_create_apart(uint64_t length, SharedName *name)
 {
+    if (length > file_limit()) {
+        errno = EFBIG;
+        return NULL;
+    }
     descriptors_shield_streams();
-    int own_file = length <= file_limit() ? memfd_create("dunlin-apart", MFD_CLOEXEC) : -1;
+    int own_file = memfd_create("dunlin-apart", MFD_CLOEXEC);
     if (own_file < 0)
         return NULL;
     *name = (SharedName){getpid(), own_file, 0, length};
@@ -145,17 +145,28 @@ void shared_withdraw(const SharedName *name)
     close(name->file);
 }
 
+/* The descriptor in a withdrawn name may by now be another file's, and reading past its end kills.
+ */
+static void *map_existing(int descriptor, const SharedName *name)
+{
+    struct stat status;
+    if (!fstat(descriptor, &status) && status.st_size >= position_of(name->offset + name->length))
+        return map(descriptor, name);
+    errno = ESRCH;
+    return NULL;
+}
+
 void *shared_attach(const SharedName *name)
 {
     if (name->process == getpid())
-        return map(name->file, name);
+        return map_existing(name->file, name);
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", name->process, name->file);
     descriptors_shield_streams();
-    int descriptor = open(path, O_RDWR | O_CLOEXEC);
+    int descriptor = open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (descriptor < 0)
         return NULL;
-    void *memory = map(descriptor, name);
+    void *memory = map_existing(descriptor, name);
     close(descriptor);
     return memory;
 }

@@ -11,9 +11,6 @@ typedef struct {
     uint64_t offset, length;
 } SharedName;
 
-/* Where in its file a region lies. A name with that for its offset attaches just as well. */
-uint64_t shared_position(const SharedName *name);
-
 /* Returns zeroed, page-aligned memory, or NULL with errno set. */
 void *shared_create(uint64_t length, SharedName *name);
 
@@ -24,8 +21,8 @@ void shared_destroy(void *memory, const SharedName *name);
 void *shared_create_for_good(uint64_t length, SharedName *name);
 bool shared_is_for_good(const void *bytes, uint64_t length);
 
-/* A region with no owner, or NULL. The creator withdraws its name once the others have attached.
- * All then just detach, and the pages go with the last to do so or to exit. */
+/* A region with no owner, or NULL with errno set. The creator withdraws its name once the others
+ * have attached. All then just detach, and the pages go with the last to do so or to exit. */
 void *shared_create_apart(uint64_t length, SharedName *name);
 void shared_withdraw(const SharedName *name);
 

@@ -145,6 +145,7 @@ Route route_choose(Window *window, Target *target, const Access *access)
         return ROUTE_MESSAGES;
     /* Long messages beat the kernel only by using a target that would otherwise be idle. */
     if (length >= BULK_MIN && !scattered && access->kind != ORDER_UPDATE &&
+        !buffer_is_on_device(access->outgoing) && !buffer_is_on_device(access->incoming) &&
         has_copying_of_its_own(window, target))
         return ROUTE_KERNEL;
     bool pipelined = !small || (!due && is_in_burst(window, target));

@@ -146,6 +146,59 @@ static void rings_and_batons_wrap(void **state)
     (void)state;
 }
 
+static void send_one_of(End *from, End *to, uint32_t least, uint32_t most)
+{
+    while (length_of(from->sent) < least || length_of(from->sent) > most)
+        to->received = ++from->sent;
+    assert_true(send_next(from));
+}
+
+/* An answer in a baton or a shuttle may lie in its sender's own segment. */
+static void check_last_answer(int closer, uint32_t least, uint32_t most)
+{
+    End ends[2], *leaving = &ends[closer], *staying = &ends[!closer];
+    open_ends(ends, 1);
+    while (leaving->other.baton_state == BATON_UNUSED || staying->other.baton_state == BATON_UNUSED)
+        for (int side = 0; side < 2; side++) {
+            send_one_of(&ends[side], &ends[!side], 0, SLOT_PAYLOAD);
+            while (shm_poll(&ends[!side].link))
+                continue;
+        }
+    send_one_of(staying, leaving, least, most);
+    assert_true(shm_poll(&leaving->link));
+    send_one_of(leaving, staying, least, most);
+    shm_disconnect(&leaving->link, &leaving->other);
+    shm_close_link(&leaving->link);
+
+    assert_true(shm_is_gone(&staying->other));
+    assert_true(shm_poll(&staying->link));
+    assert_int_equal(staying->received, leaving->sent);
+    shm_disconnect(&staying->link, &staying->other);
+    shm_close_link(&staying->link);
+}
+
+static void packets_outlive_their_sender(void **)
+{
+    for (int closer = 0; closer < 2; closer++) {
+        check_last_answer(closer, 1, SLOT_PAYLOAD);
+        check_last_answer(closer, SHUTTLE_FROM, PACKET_PAYLOAD_MAX);
+    }
+}
+
+static void a_closed_link_cannot_be_reached(void **)
+{
+    ShmLink closed = {}, link = {};
+    ShmPeer peer = {.id = 1};
+    assert_true(shm_open_link(&closed, 1, 1, 0) && shm_open_link(&link, 2, 1, 0));
+    shm_close_link(&closed);
+    assert_false(shm_connect(&link, &peer, &closed.name));
+    FILE *successor = tmpfile();
+    assert_int_equal(fileno(successor), closed.name.file);
+    assert_false(shm_connect(&link, &peer, &closed.name));
+    fclose(successor);
+    shm_close_link(&link);
+}
+
 static void inboxes_wrap(void **state)
 {
     End ends[2];
@@ -167,6 +220,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rings_and_batons_wrap),
+        cmocka_unit_test(packets_outlive_their_sender),
+        cmocka_unit_test(a_closed_link_cannot_be_reached),
         cmocka_unit_test(inboxes_wrap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -68,7 +68,7 @@ bool shm_open_link(ShmLink *link, uint64_t id, int neighbours, uint32_t board_si
         shape.ring_data /= 2;
     shape.ring_count = RING_BUDGET / shape.ring_data;
 
-    Segment *segment = shared_create(ring_offset(&shape, shape.ring_count), &link->name);
+    Segment *segment = shared_create_apart(ring_offset(&shape, shape.ring_count), &link->name);
     if (!segment)
         return false;
     segment->id = id;
@@ -83,9 +83,15 @@ bool shm_open_link(ShmLink *link, uint64_t id, int neighbours, uint32_t board_si
     return true;
 }
 
+/* The rings stay for as long as a peer maps them: its last packet may be in a baton or a shuttle
+ * here. All before them reads as zeros from now on, unless this is only a child of fork. */
 void shm_close_link(ShmLink *link)
 {
-    shared_destroy(link->segment, &link->name);
+    uint64_t page = (uint64_t)getpagesize();
+    if (link->name.process == getpid())
+        madvise(link->segment, ring_offset(link->segment, 0) / page * page, MADV_REMOVE);
+    shared_withdraw(&link->name);
+    shared_detach(link->segment, &link->name);
 }
 
 bool shm_connect(ShmLink *link, ShmPeer *peer, const SharedName *name)
@@ -118,6 +124,6 @@ void shm_disconnect(ShmLink *link, ShmPeer *peer)
 
 bool shm_is_gone(const ShmPeer *peer)
 {
-    /* A destroyed segment reads as zeros. */
+    /* A closed segment reads as zeros. */
     return peer->segment->id != peer->id || (kill(peer->name.process, 0) && errno == ESRCH);
 }
