@@ -34,8 +34,8 @@ Area *area_open(Endpoint *endpoint, PeerMap members, int rank, SharedName *name)
     uint64_t slot = larger(SLOTS_OF_FEW / size, size * SLOT_FOR_EACH_OF_MANY);
     slot = smaller(ROUND_UP(slot, SLOT_ALIGNMENT), MOST_SLOT);
     uint64_t head = ROUND_UP(sizeof(AreaBoard) + size * sizeof(Seat), SLOT_ALIGNMENT);
-    char *memory =
-        rank ? shared_attach(name) : shared_create_apart(head + size * AREA_SLOTS * slot, name);
+    char *memory = rank ? shared_attach(name)
+                        : shared_create_apart("dunlin-area", head + size * AREA_SLOTS * slot, name);
     if (!memory)
         return NULL;
     Area *area = allocate(sizeof *area);

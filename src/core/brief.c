@@ -3,7 +3,6 @@
  * first then sends its whole Contact, as every guest does.
  */
 #include <netinet/in.h>
-#include <unistd.h>
 
 #include "core/network.h"
 

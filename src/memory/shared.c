@@ -123,14 +123,14 @@ bool shared_is_for_good(const void *bytes, uint64_t length)
     return false;
 }
 
-void *shared_create_apart(uint64_t length, SharedName *name)
+void *shared_create_apart(const char *label, uint64_t length, SharedName *name)
 {
     if (length > file_limit()) {
         errno = EFBIG;
         return NULL;
     }
     descriptors_shield_streams();
-    int own_file = memfd_create("dunlin-apart", MFD_CLOEXEC);
+    int own_file = memfd_create(label, MFD_CLOEXEC);
     if (own_file < 0)
         return NULL;
     *name = (SharedName){getpid(), own_file, 0, length};

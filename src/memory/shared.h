@@ -22,8 +22,9 @@ void *shared_create_for_good(uint64_t length, SharedName *name);
 bool shared_is_for_good(const void *bytes, uint64_t length);
 
 /* A region with no owner, or NULL with errno set. The creator withdraws its name once the others
- * have attached. All then just detach, and the pages go with the last to do so or to exit. */
-void *shared_create_apart(uint64_t length, SharedName *name);
+ * have attached. All then just detach, and the pages go with the last to do so or to exit. /proc
+ * shows `label`. */
+void *shared_create_apart(const char *label, uint64_t length, SharedName *name);
 void shared_withdraw(const SharedName *name);
 
 /* Returns NULL with errno set if the creator is gone or out of reach. */

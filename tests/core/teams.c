@@ -184,7 +184,7 @@ static int count_areas_mapped(void)
     int count = 0;
     CHECK(maps);
     for (char line[512]; fgets(line, sizeof line, maps);)
-        count += !!strstr(line, "dunlin-apart");
+        count += !!strstr(line, "dunlin-area");
     fclose(maps);
     return count;
 }

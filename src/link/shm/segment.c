@@ -68,7 +68,8 @@ bool shm_open_link(ShmLink *link, uint64_t id, int neighbours, uint32_t board_si
         shape.ring_data /= 2;
     shape.ring_count = RING_BUDGET / shape.ring_data;
 
-    Segment *segment = shared_create_apart(ring_offset(&shape, shape.ring_count), &link->name);
+    Segment *segment =
+        shared_create_apart("dunlin-link", ring_offset(&shape, shape.ring_count), &link->name);
     if (!segment)
         return false;
     segment->id = id;
