@@ -17,10 +17,9 @@ typedef struct {
     uint64_t length;
     uint64_t address; /* of a contiguous message; otherwise 0 */
     uint32_t transfer;
-    uint32_t generation
-        : 24;            /* of the claim word; 0 if there is none, and the sender moves it all */
-    uint32_t advice : 8; /* one more than a Method, or 0; see method.h */
-    uint64_t device;     /* 0 for host memory; see pieces_announce */
+    uint32_t generation : 24; /* of the claim word; with 0, the sender moves it all */
+    uint32_t advice : 8;      /* one more than a Method, or 0; see method.h */
+    uint64_t device;          /* 0 for host memory; see pieces_announce */
 } Offer;
 
 typedef struct {

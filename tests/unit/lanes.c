@@ -193,6 +193,7 @@ static void a_closed_link_cannot_be_reached(void **)
     shm_close_link(&closed);
     assert_false(shm_connect(&link, &peer, &closed.name));
     FILE *successor = tmpfile();
+    CHECK(successor);
     assert_int_equal(fileno(successor), closed.name.file);
     assert_false(shm_connect(&link, &peer, &closed.name));
     fclose(successor);
